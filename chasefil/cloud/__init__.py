@@ -1,0 +1,1 @@
+"""Beckers' cloud model, fitted at every pixel."""

@@ -1,0 +1,1 @@
+"""Filaments as shapes: catalogues, spines and straightened views."""

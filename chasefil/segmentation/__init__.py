@@ -1,0 +1,1 @@
+"""Finding filament pixels, and training the network that does it."""

@@ -1,0 +1,1 @@
+"""Following filaments through time."""
