@@ -1,0 +1,33 @@
+"""Boxes and margins on a pixel grid, which keep each filament's work small."""
+
+import cv2
+import numpy as np
+
+Box = tuple[slice, slice]
+
+
+def box_around(mask: np.ndarray, margin: int) -> Box:
+    """The smallest box that holds a mask, widened within the grid; the whole grid for an empty mask."""
+    if not mask.any():
+        return slice(0, mask.shape[0]), slice(0, mask.shape[1])
+    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
+    return widened((slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)), margin, mask.shape)
+
+
+def widened(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
+    """A box with a margin, as far as the grid allows."""
+    rows, columns = (
+        slice(max(side.start - margin, 0), min(side.stop + margin, size)) for side, size in zip(box, shape, strict=True)
+    )
+    return rows, columns
+
+
+def distance_from(mask: np.ndarray) -> np.ndarray:
+    """Each pixel's distance, in pixels, from the nearest pixel of a mask."""
+    return cv2.distanceTransform((~mask).view("u1"), cv2.DIST_L2, cv2.DIST_MASK_5)
+
+
+def grown(mask: np.ndarray, reach: float) -> np.ndarray:
+    """A mask grown by ``reach`` pixels in rows and columns."""
+    side = 2 * int(np.ceil(reach)) + 1
+    return cv2.dilate(mask.view("u1"), np.ones((side, side), "u1")).view(bool)

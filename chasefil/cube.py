@@ -1,0 +1,233 @@
+"""A spectral cube of the H-alpha line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import astropy.units as u
+import matplotlib.figure
+import numpy as np
+from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS
+from ndcube import NDCube
+from sunpy.map import GenericMap
+
+from chasefil import plotting
+from chasefil.disk import Disk
+from chasefil.exceptions import InputError
+from chasefil.line_profile import channel_weights, line_moments
+from chasefil.regions import Region, region_pixels
+from chasefil.threads import thread_map
+from chasefil.units import H_ALPHA, H_ALPHA_VACUUM, KM_PER_S, SPEED_OF_LIGHT, value_in
+
+BLOCK = 2**23  # values held at once where a region may be the whole scan
+
+
+class RowSource(Protocol):
+    """Stored pixels that can be read row by row."""
+
+    def rows(self, channel: int, rows: np.ndarray) -> np.ndarray:
+        """The given rows, in rising order, of one channel."""
+
+
+@dataclass(frozen=True, repr=False)
+class Moments:
+    """Maps of a line's moments, NaN outside the region measured."""
+
+    #: The line's area above its wings: positive in emission, negative in absorption.
+    intensity: GenericMap
+    #: The centroid in km/s from the rest wavelength; positive is redshift.
+    velocity: GenericMap
+    #: The standard deviation in angstrom.
+    width: GenericMap
+
+    def __repr__(self) -> str:
+        return f"<Moments of {np.isfinite(self.velocity.data).sum()} spectra: intensity, velocity, width>"
+
+    def plot(self) -> matplotlib.figure.Figure:
+        """Draw the three maps."""
+        return plotting.map_panels({"Intensity": self.intensity, "Velocity": self.velocity, "Width": self.width})
+
+
+class HalphaCube(NDCube):
+    """An `~ndcube.NDCube` with one spectral and two helioprojective axes, in any order.
+
+    `chasefil.read_cube` makes one from a CHASE file. For another instrument, pass an array and its WCS, which
+    must hold the time (``DATE-OBS``). The observer is the Earth unless the WCS names one. ``meta`` may give
+    ``"rest_wavelength"`` and ``"spectral_resolution"`` (the instrument profile's FWHM) as Quantities.
+    """
+
+    #: Set by a reader to bypass dask. A slice or a sum is a new object, so it rightly goes without.
+    _source: RowSource | None = None
+
+    def __repr__(self) -> str:
+        text = f"<HalphaCube {self.meta.get('INSTRUME', '')} of shape {self.shape}".replace("  ", " ")
+        try:
+            text += f", {self.wavelengths.min().value:.2f} to {self.wavelengths.max():.2f}"
+            text += f", {self.disk.viewpoint.time.isot}"
+        except InputError:
+            pass  # a slice may lack either
+        return text + ">"
+
+    __str__ = __repr__
+
+    @cached_property
+    def spectral_axis(self) -> int:
+        """The array axis along which the wavelength runs."""
+        for axis, kinds in enumerate(self.array_axis_physical_types):
+            if any(kind and kind.startswith("em.wl") for kind in kinds):
+                return axis
+        raise InputError("the cube has no wavelength axis (CTYPE AWAV or WAVE)")
+
+    def _wcs_along(self, spectral: bool) -> HighLevelWCSWrapper:
+        kept = [slice(None) if (axis == self.spectral_axis) == spectral else 0 for axis in range(self.data.ndim)]
+        return HighLevelWCSWrapper(SlicedLowLevelWCS(self.wcs.low_level_wcs, tuple(kept)))
+
+    @cached_property
+    def wavelengths(self) -> u.Quantity:
+        """The wavelength of each channel, in angstrom."""
+        wcs = self._wcs_along(spectral=True).low_level_wcs
+        values = wcs.pixel_to_world_values(np.arange(self.shape[self.spectral_axis]))
+        return (values * u.Unit(wcs.world_axis_units[0])).to(u.AA)
+
+    @cached_property
+    def disk(self) -> Disk:
+        """Where the Sun lies on the cube's images."""
+        if self.data.ndim != 3:
+            raise InputError(f"this needs a cube with three axes, but its shape is {self.shape}")
+        rows, columns = (size for axis, size in enumerate(self.shape) if axis != self.spectral_axis)
+        return Disk.from_wcs(self._wcs_along(spectral=False), (rows, columns), self.meta)
+
+    @cached_property
+    def rest_wavelength(self) -> u.Quantity:
+        """H-alpha at rest on the cube's wavelength scale, in angstrom."""
+        if "rest_wavelength" in self.meta:
+            return value_in(self.meta["rest_wavelength"], u.AA, "rest_wavelength") * u.AA
+        # WAVE means vacuum by the standard, but is as often written for air, so the data must tell.
+        core = self.measured_core()
+        rest = H_ALPHA_VACUUM if abs(core - H_ALPHA_VACUUM) < 0.5 else H_ALPHA
+        if not self.wavelengths.value.min() <= rest <= self.wavelengths.value.max():
+            raise InputError(f"the cube's wavelengths do not cover H-alpha: {self!r}")
+        return rest * u.AA
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Each channel's distance from the rest wavelength, in angstrom."""
+        return (self.wavelengths - self.rest_wavelength).value
+
+    def channels_within(self, reach: float) -> np.ndarray:
+        """The channels within ``reach`` angstrom of the rest wavelength, in order of rising wavelength."""
+        order = np.argsort(self.offsets)
+        return order[abs(self.offsets[order]) <= reach]
+
+    def read_rows(self, channel: int, rows: np.ndarray) -> np.ndarray:
+        """The given rows, in rising order, of one channel's image; NaN where the cube is masked."""
+        if self._source is not None and self.mask is None:
+            return self._source.rows(channel, rows)
+        index: list[Any] = [slice(rows[0], rows[-1] + 1), slice(None)]
+        index.insert(self.spectral_axis, channel)
+        values = np.asarray(self.data[tuple(index)], "f4")
+        if self.mask is not None:
+            values = np.where(np.broadcast_to(self.mask, self.shape)[tuple(index)], np.float32("nan"), values)
+        return values[rows - rows[0]]
+
+    def read_spectra(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray | None = None) -> np.ndarray:
+        """The spectra (pixel, channel) at the given pixels, as float32. Each row is decoded once."""
+        channels = np.arange(len(self.wavelengths)) if channels is None else channels
+        spectra = np.empty((len(channels), len(rows)), "f4")
+        needed, place = np.unique(rows, return_inverse=True)
+        place = place * self.disk.shape[1] + columns
+
+        def read(slot: int) -> None:
+            spectra[slot] = self.read_rows(channels[slot], needed).take(place)
+
+        thread_map(read, range(len(channels) if len(rows) else 0))
+        return np.ascontiguousarray(spectra.T)
+
+    def read_band(self, offset: float, width: float = 0, rows: np.ndarray | None = None) -> np.ndarray:
+        """`image_at` as a float32 array, from angstrom, and for some rows only if they are given."""
+        order = self.channels_within(np.inf)
+        offsets = self.offsets[order]
+        slack = np.diff(offsets).max(initial=1e-3) / 2
+        if offset - width / 2 < offsets[0] - slack or offset + width / 2 > offsets[-1] + slack:
+            covered = f"{offsets[0]:+.2f} to {offsets[-1]:+.2f}"
+            raise InputError(f"the band at {offset:+.2f} angstrom from line centre leaves the cube's {covered}")
+        weights = channel_weights(offsets, offset, width).astype("f4")
+        rows = np.arange(self.disk.shape[0]) if rows is None else rows
+        image = np.zeros((len(rows), self.disk.shape[1]), "f4")
+
+        def add_up(part: slice) -> None:
+            for slot in np.flatnonzero(weights):
+                image[part] += weights[slot] * self.read_rows(order[slot], rows[part])
+
+        thread_map(add_up, (slice(start, start + 256) for start in range(0, len(rows), 256)))
+        return image
+
+    def measured_core(self) -> float:
+        """The wavelength in angstrom of the line's core in a typical spectrum; NaN if no line shows."""
+        rows, columns = (np.unique(np.linspace(0, size - 1, 9)[2:-2].astype(int)) for size in self.disk.shape)
+        order = np.argsort(self.wavelengths.value)
+        spectra = self.read_spectra(np.repeat(rows, len(columns)), np.tile(columns, len(rows)), order)
+        spectra = spectra[np.isfinite(spectra).all(1)]
+        if not len(spectra) or len(order) < 5:
+            return np.nan
+        typical = np.median(spectra, axis=0)
+        if np.ptp(typical) < 10 * np.median(abs(np.diff(typical, 2))):
+            return np.nan
+        return float(line_moments(self.wavelengths.value[order], typical[None], depth=0.3)[1][0])
+
+    def image_at(self, offset: u.Quantity, width: u.Quantity = 0 * u.AA) -> GenericMap:
+        """The mean over a band of full ``width``, centred ``offset`` from the rest wavelength, as a Map."""
+        shift = value_in(offset, u.AA, "offset", signed=True)
+        image = self.read_band(shift, value_in(width, u.AA, "width"))
+        return self.disk.to_map(image, self.unit, WAVELNTH=self.rest_wavelength.value + shift, WAVEUNIT="Angstrom")
+
+    def line_center(self) -> GenericMap:
+        """The image at H-alpha's rest wavelength, interpolated between the two nearest channels."""
+        return self.image_at(0 * u.AA)
+
+    def _in_blocks(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        step = max(BLOCK // len(channels), 1)
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            yield part, self.read_spectra(rows[part], columns[part], channels)
+
+    def spectrum(self, region: Region = None) -> "HalphaCube":
+        """The mean spectrum of a region, as a cube with the spectral axis alone. Missing values are left out.
+
+        Parameters
+        ----------
+        region
+            A boolean array or Map on the cube's grid, a filament, a pair of slices (rows, columns), or a SkyCoord:
+            one point, two opposite corners of a box, or the vertices of a polygon. By default, the whole field.
+        """
+        rows, columns = region_pixels(region, self.disk)
+        total, count = np.zeros((2, len(self.wavelengths)))
+        for _, spectra in self._in_blocks(rows, columns, np.arange(len(total))):
+            total += np.nansum(spectra, axis=0, dtype=float)
+            count += np.isfinite(spectra).sum(0)
+        mean = np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
+        return HalphaCube(mean, self._wcs_along(spectral=True), unit=self.unit, meta=dict(self.meta))
+
+    def moments(self, region: Region = None, *, window: u.Quantity = 2 * u.AA) -> Moments:
+        """The line's area, velocity and width at each pixel of a region (see `spectrum`), on or off the disk.
+
+        The line is what lies beyond the level of both ends of the spectrum, cut at ``window`` from line centre.
+        """
+        rows, columns = region_pixels(region, self.disk)
+        channels = self.channels_within(value_in(window, u.AA, "window"))
+        if len(channels) < 3:
+            raise InputError("moments need three channels or more in the window")
+        images = np.full((3, *self.disk.shape), np.nan, "f4")
+        for part, spectra in self._in_blocks(rows, columns, channels):
+            images[:, rows[part], columns[part]] = line_moments(self.offsets[channels], spectra)
+        images[1] *= SPEED_OF_LIGHT / self.rest_wavelength.value
+        units = ((self.unit or u.one) * u.AA, KM_PER_S, u.AA)
+        return Moments(*map(self.disk.to_map, images, units))
+
+    @property
+    def time_map(self) -> GenericMap:
+        """When each pixel was scanned, in seconds after the Map's date; NaN outside the field."""
+        if "scan_clock" not in self.meta:
+            raise InputError("this cube does not record when its pixels were scanned")
+        return self.disk.to_map(self.meta["scan_clock"].seconds_on(self.disk), u.s)

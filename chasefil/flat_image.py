@@ -1,0 +1,48 @@
+"""A line-centre image made ready for measuring: flattened, with what was lost masked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sunpy.map import GenericMap
+
+from chasefil.disk import Disk
+from chasefil.lost_pixels import find_lost
+from chasefil.pointing import locate, pixels_of_map
+from chasefil.quiet_sun import QuietSun
+
+
+@dataclass(frozen=True, eq=False)
+class FlatImage:
+    """An image with its contrast against the quiet Sun, which is exactly 1 where it is not ``usable``.
+
+    ``losses`` gives, for each cause, the share of the disk in view that it took.
+    """
+
+    data: np.ndarray
+    disk: Disk
+    contrast: np.ndarray
+    usable: np.ndarray
+    losses: dict[str, float]
+
+    @classmethod
+    def of(cls, image: GenericMap) -> "FlatImage":
+        """Flatten a Map."""
+        disk = locate(image)
+        return cls.on_disk(pixels_of_map(image), disk)
+
+    @classmethod
+    def on_disk(cls, data: np.ndarray, disk: Disk) -> "FlatImage":
+        """Flatten a float32 array on a known grid."""
+        mu = disk.mu()
+        step = max(min(data.shape) // 400, 1)
+        quiet = QuietSun.from_rings(mu[::step, ::step].ravel(), data[::step, ::step].reshape(-1, 1))
+        contrast = data / quiet.at(mu)
+        lost, losses = find_lost(data, contrast, mu, disk.scale)
+        usable = (mu > 0) & ~lost
+        np.copyto(contrast, 1, where=~usable)
+        return cls(data, disk, contrast, usable, losses)
+
+    @property
+    def usable_share(self) -> float:
+        """The share of the whole solar disk that is in view and not lost."""
+        return min(np.count_nonzero(self.usable) * self.disk.scale**2 / (np.pi * self.disk.limb**2), 1.0)

@@ -1,0 +1,78 @@
+"""The drawing habits that all results share. pyplot is imported late, as a batch run never needs it."""
+
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from sunpy.map import GenericMap
+
+from chasefil.boxes import Box, box_around
+from chasefil.units import KM_PER_S
+
+
+def new_figure(width: float = 7, height: float = 6) -> Figure:
+    """A pyplot figure, sized in inches, that lays itself out."""
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def plain_axes(axes: Axes | None) -> Axes:
+    """The user's axes, or those of a new figure."""
+    return new_figure(7, 4.5).add_subplot() if axes is None else axes
+
+
+def sky_axes(image: GenericMap, axes: Any = None, figure: Figure | None = None, place: Any = 111) -> Any:
+    """The user's axes, or new WCS axes in arcsec."""
+    if axes is None:
+        axes = (figure or new_figure()).add_subplot(place, projection=image.wcs)
+        axes.coords[0].set_axislabel("Solar X (arcsec)")
+        axes.coords[1].set_axislabel("Solar Y (arcsec)")
+        for coordinate in axes.coords:
+            coordinate.set_format_unit(u.arcsec, show_decimal_unit=False)
+            coordinate.set_ticklabel(exclude_overlapping=True)
+        axes.coords.grid(False)
+    return axes
+
+
+def colour_scale(values: np.ndarray, unit: u.UnitBase | None, *, grey: bool = False) -> dict[str, Any]:
+    """Colours that ignore outliers; velocities diverge about zero, with blue for blueshift."""
+    finite = values[np.isfinite(values)]
+    low, high = np.percentile(finite[:: len(finite) // 200_000 + 1], [0.5, 99.7]) if finite.size else (0, 1)
+    if unit == KM_PER_S:
+        reach = max(-low, high, 1)
+        return {"cmap": colormaps["RdBu_r"].with_extremes(bad="0.8"), "norm": Normalize(-reach, reach)}
+    return {"cmap": "gray" if grey else "viridis", "norm": Normalize(low, high)}
+
+
+def draw_map(axes: Any, image: GenericMap, box: Box | None = None, *, bar: str | None = None) -> None:
+    """Draw a Map, zoomed to ``box``: in grey, or in colour with a colour bar named ``bar``."""
+    rows, columns = box or (slice(0, image.data.shape[0]), slice(0, image.data.shape[1]))
+    values = image.data[rows, columns]
+    left, bottom = columns.start - 0.5, rows.start - 0.5
+    extent = (left, left + values.shape[1], bottom, bottom + values.shape[0])
+    colours = colour_scale(values, image.unit, grey=bar is None)
+    drawn = axes.imshow(values, origin="lower", extent=extent, **colours)
+    axes.set(xlim=extent[:2], ylim=extent[2:])
+    if bar is not None:
+        axes.figure.colorbar(drawn, ax=axes, label=axis_label(bar, image.unit), shrink=0.8)
+
+
+def axis_label(name: str, unit: u.UnitBase | None) -> str:
+    """A name with its unit, if it has one."""
+    return name if unit in (None, u.one) else f"{name} ({unit:latex_inline})"
+
+
+def map_panels(images: dict[str, GenericMap], box: Box | None = None) -> Figure:
+    """Maps side by side, zoomed to ``box`` or else to where the first has values."""
+    columns = 2 if len(images) == 4 else len(images)
+    rows = len(images) // columns
+    figure = new_figure(5.5 * columns, 4.4 * rows)
+    box = box or box_around(np.isfinite(next(iter(images.values())).data), 10)
+    for place, (name, image) in zip(figure.add_gridspec(rows, columns), images.items(), strict=True):
+        draw_map(sky_axes(image, figure=figure, place=place), image, box, bar=name)
+    return figure
