@@ -1,0 +1,114 @@
+"""The U-Net (Ronneberger et al. 2015), at any size from the compact default to that of Zheng et al. 2024."""
+
+import copy
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+from chasefil.exceptions import InputError
+
+__all__ = ["PAPER_ARCHITECTURE", "Architecture", "UNet"]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The settings of a `UNet`. The defaults give the compact network.
+
+    Parameters
+    ----------
+    channels
+        The number of input planes.
+    widths
+        The channels at each level, from the finest to the coarsest. Each level halves the resolution.
+    patch
+        The side, in pixels, of the squares that are stacked into channels before the first level and unstacked
+        after the last. 2 quarters the work and loses no pixel.
+    batch_norm
+        Whether batch normalisation follows each 3×3 convolution.
+    slope
+        The leaky ReLU's slope below zero.
+    dropout
+        The share of activations dropped after each block in training.
+    """
+
+    channels: int = 2
+    widths: tuple[int, ...] = (16, 32, 64, 96, 128)
+    patch: int = 2
+    batch_norm: bool = True
+    slope: float = 0.0
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        sizes = (self.channels, self.patch, *self.widths)
+        if not (1 <= len(self.widths) <= 8 and all(type(size) is int and size > 0 for size in sizes)):
+            raise InputError("a U-Net needs 1 to 8 levels, and sizes that are positive whole numbers")
+        if not (0 <= self.slope < 1 and 0 <= self.dropout < 1):
+            raise InputError("a U-Net's slope and dropout lie between 0 and 1")
+
+    @property
+    def stride(self) -> int:
+        """The side of one cell of the coarsest level, in pixels."""
+        return self.patch << (len(self.widths) - 1)
+
+
+PAPER_ARCHITECTURE = Architecture(
+    channels=1, widths=(64, 128, 256, 512, 1024), patch=1, batch_norm=False, slope=0.01, dropout=0.2
+)
+
+
+class UNet(nn.Module):
+    """Turns images shaped (batch, channels, y, x), of any size, into filament logits shaped (batch, 1, y, x)."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        widths, stacked = architecture.widths, architecture.patch**2
+        rising = list(pairwise(reversed(widths)))
+        self.encoders = nn.ModuleList(
+            self._block(*pair) for pair in pairwise((architecture.channels * stacked, *widths))
+        )
+        self.enlargers = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for coarse, fine in rising)
+        self.decoders = nn.ModuleList(self._block(2 * fine, fine) for _, fine in rising)
+        self.head = nn.Conv2d(widths[0], stacked, 1)
+        # Filaments cover about 1 % of the disk; starting there spares the first steps (Lin et al. 2017).
+        nn.init.constant_(self.get_parameter("head.bias"), -4.0)
+
+    def _block(self, inputs: int, outputs: int) -> nn.Sequential:
+        settings = self.architecture
+        layers: list[nn.Module] = []
+        for channels in (inputs, outputs):
+            layers += [
+                nn.Conv2d(channels, outputs, 3, padding=1, bias=not settings.batch_norm),
+                nn.BatchNorm2d(outputs) if settings.batch_norm else nn.Identity(),
+                nn.LeakyReLU(settings.slope, inplace=True),
+            ]
+        return nn.Sequential(*layers, nn.Dropout(settings.dropout))
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        """Give the logit of each pixel."""
+        height, width = images.shape[-2:]
+        stride, patch = self.architecture.stride, self.architecture.patch
+        features = functional.pad(images, (0, -width % stride, 0, -height % stride))
+        features = functional.pixel_unshuffle(features, patch).contiguous(memory_format=torch.channels_last)
+        skips = []
+        for level, encoder in enumerate(self.encoders):
+            if level:
+                skips.append(features)
+                features = functional.max_pool2d(features, 2)
+            features = encoder(features)
+        for enlarger, decoder in zip(self.enlargers, self.decoders, strict=True):
+            features = decoder(torch.cat([skips.pop(), enlarger(features)], dim=1))
+        return functional.pixel_shuffle(self.head(features), patch)[..., :height, :width]
+
+    def folded(self) -> "UNet":
+        """Give a copy for inference only, with each batch normalisation folded into the convolution before it."""
+        network = copy.deepcopy(self).eval().requires_grad_(False)
+        for block in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
+            for index, (convolution, norm) in enumerate(pairwise(list(block))):
+                if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                    block[index], block[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+        return network
