@@ -1,0 +1,72 @@
+"""Finding filament pixels in one image with a trained network."""
+
+import hashlib
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from chasefil.exceptions import ReadError
+from chasefil.files import PathLike
+from chasefil.flat_image import FlatImage
+from chasefil.segmentation.devices import choose_device, has_bfloat16
+from chasefil.segmentation.views import View
+from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
+
+__all__ = ["Detector"]
+
+
+class Detector:
+    """Marks the filament pixels of H-alpha images of any size and plate scale.
+
+    Parameters
+    ----------
+    weights
+        A file written by `~chasefil.segmentation.training.train`. None takes the shipped weights.
+    device
+        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. None takes CUDA where it is present.
+
+    Attributes
+    ----------
+    hash : str
+        The SHA-256 of the weights file, in hexadecimal.
+    """
+
+    def __init__(self, weights: PathLike | None = None, device: str | None = None) -> None:
+        self.path = SHIPPED_WEIGHTS if weights is None else Path(weights).absolute()
+        self.device = choose_device(device)
+        try:
+            with self.path.open("rb") as file:
+                self.hash = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise ReadError(f"{self.path}: cannot read the weights: {error.strerror}") from error
+        self._weights = _ready_weights(self.path, self.hash, self.device)
+
+    def __repr__(self) -> str:
+        return f"<Detector {self.path.name} ({self.hash[:12]}) on {self.device}>"
+
+    def probability(self, flat: FlatImage) -> np.ndarray:
+        """Give each pixel's probability of being filament: float32 on the image's grid, 0 where it is not usable."""
+        probability = np.zeros(flat.usable.shape, np.float32)
+        if flat.usable.any():
+            view, network = View.of(flat, self._weights.view), self._weights.network
+            with torch.inference_mode():
+                logits = network(torch.from_numpy(view.planes)[None].to(network.head.weight))
+                working = logits[0, 0].float().sigmoid_().cpu().numpy()
+            np.multiply(view.to_window(working).clip(0, 1), flat.usable[view.window], out=probability[view.window])
+        return probability
+
+    def mask(self, flat: FlatImage) -> np.ndarray:
+        """Give a boolean array on the image's grid: True on filaments, and never where the image is not usable."""
+        return self._weights.decision.apply(self.probability(flat), flat.disk.scale)
+
+
+@lru_cache(maxsize=4)
+def _ready_weights(path: Path, _hash: str, device: torch.device) -> Weights:
+    """Load a network in its fastest form. The hash keys the cache, so a rewritten file is read again."""
+    weights = Weights.load(path)
+    precision = torch.bfloat16 if has_bfloat16(device) else torch.float32
+    network = weights.network.folded().to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return replace(weights, network=network)

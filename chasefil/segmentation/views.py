@@ -1,0 +1,116 @@
+"""What the network sees: an image brought to one plate scale and one contrast."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from chasefil.flat_image import FlatImage
+
+__all__ = ["CHANNELS", "WORKING_SCALE", "View"]
+
+WORKING_SCALE = 1.04
+"""The network's plate scale in arcsec per pixel: that of CHASE binned 2×2."""
+
+CHANNELS = {"contrast": 2, "intensity": 1}
+"""The kinds of view, and the number of planes in each."""
+
+# Training stretches its samples by more than this, so nearer scales are spared the blur of resampling.
+_SCALE_TOLERANCE = 0.1
+# Scatter is measured on squares of this many pixels, where seeing and pixel noise matter little.
+_BIN = 4
+# The σ of the background, in pixels: several times the width of the widest filament.
+_BACKGROUND = 80
+# Real chromospheres vary by 1 % or more. The floor keeps the rounding noise of a blank disk from being magnified.
+_LEAST_SCATTER = 0.004
+
+
+@dataclass(frozen=True)
+class View:
+    """The network's input for one image, and the way back to the image's own grid.
+
+    Attributes
+    ----------
+    planes
+        float32, shaped (channels, y, x), at about `WORKING_SCALE`.
+    window
+        The rows and columns of the image that the planes cover.
+    """
+
+    planes: np.ndarray
+    window: tuple[slice, slice]
+
+    @classmethod
+    def of(cls, flat: FlatImage, kind: str) -> "View":
+        """Prepare an image that has at least one usable pixel.
+
+        A ``"contrast"`` view covers the usable pixels' bounding box. Its planes are the departure from the local
+        background in units of the image's own scatter, and μ; both are 0 where the image is not usable. An
+        ``"intensity"`` view is the paper's: the whole image over its mean.
+        """
+        height, width = flat.usable.shape
+        x, y, width, height = (
+            cv2.boundingRect(flat.usable.view(np.uint8)) if kind == "contrast" else (0, 0, width, height)
+        )
+        window = slice(y, y + height), slice(x, x + width)
+        zoom = flat.disk.scale / WORKING_SCALE
+        if abs(zoom - 1) < _SCALE_TOLERANCE:
+            zoom = 1
+        shape = max(round(height * zoom), 1), max(round(width * zoom), 1)
+        if kind == "intensity":
+            image = np.nan_to_num(flat.data, posinf=0, neginf=0)
+            return cls(_resized(image / image.mean(), shape)[None], window)
+
+        usable = _resized(flat.usable[window].view(np.uint8), shape)
+        planes = np.empty((2, *shape), np.float32)
+        np.multiply(_normalized(_resized(flat.contrast[window], shape), usable), usable, out=planes[0])
+        np.multiply(_resized(flat.disk.mu()[window], shape), usable, out=planes[1])
+        return cls(planes, window)
+
+    def to_working(self, mask: np.ndarray) -> np.ndarray:
+        """Bring a boolean mask of the whole image onto the planes' grid."""
+        return _resized(mask[self.window].astype(np.float32), self.planes.shape[1:]) > 0.5
+
+    def to_window(self, values: np.ndarray) -> np.ndarray:
+        """Bring a float32 array from the planes' grid onto the image's pixels inside the window."""
+        rows, columns = self.window
+        return _resized(values, (rows.stop - rows.start, columns.stop - columns.start))
+
+
+def _resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if image.shape == shape:
+        return image
+    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA if shape < image.shape else cv2.INTER_CUBIC)
+
+
+def _binned(image: np.ndarray) -> np.ndarray:
+    # OpenCV averages several times faster over whole squares, so the odd rows and columns are left out.
+    rows, columns = (max(size // _BIN, 1) for size in image.shape)
+    return _resized(image[: rows * _BIN, : columns * _BIN], (rows, columns))
+
+
+def _normalized(contrast: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Express contrast so that no offset, gain or large-scale gradient of the image changes it."""
+    binned, weights = _binned(contrast), _binned(usable).astype(np.float32)
+    if not weights.any():
+        return np.zeros_like(contrast)
+    sampled = weights > 0
+    background = np.full_like(binned, np.median(binned[sampled]))
+    for _ in range(3):
+        residual = binned - background
+        scatter = max(1.4826 * float(np.median(np.abs(residual[sampled][::3]))), _LEAST_SCATTER)
+        # Clipping keeps filaments and plage from dragging the background with them.
+        background += _smoothed(residual.clip(-1.5 * scatter, 1.5 * scatter), weights)
+    departure = cv2.resize(background, contrast.shape[::-1])
+    np.subtract(contrast, departure, out=departure)
+    departure /= 3 * scatter
+    # Linear through the quiet Sun and faint filaments, logarithmic for flares and umbrae.
+    return np.arcsinh(departure, out=departure)
+
+
+def _smoothed(binned: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give the weighted Gaussian mean around each bin."""
+    total, weight = (
+        cv2.GaussianBlur(_binned(plane), (0, 0), _BACKGROUND / _BIN**2) for plane in (binned * weights, weights)
+    )
+    return cv2.resize(total / np.maximum(weight, 1e-3), binned.shape[::-1])
