@@ -44,18 +44,24 @@ class Augmentation:
         The share of samples that receive artificial sunspots.
     degraded
         The share of samples that are made to look like another telescope's.
+    gapped
+        The share of samples that lose a band, as to missing scan lines or the edge of a cut-out.
+
+    Notes
+    -----
+    ``aimed`` and the last four settings need the ``"contrast"`` view, whose second plane is μ.
     """
 
     crop: int = 256
     aimed: float | None = 0.7
     turn: float = 180.0
     turned: float = 1.0
-    zoom: float = 1.25
-    warp: float = 3.0
-    pasted: float = 0.0
-    spotted: float = 0.15
-    degraded: float = 0.4
-    gain: float = 0.1
+    zoom: float = 1.2
+    warp: float = 2.0
+    pasted: float = 0.25
+    spotted: float = 0.12
+    degraded: float = 0.3
+    gapped: float = 0.08
 
 
 class Batches:
@@ -95,13 +101,17 @@ class Batches:
         """Give a step's inputs, shaped (size, channels, crop, crop), and its labels, with one channel."""
         random = np.random.default_rng([self._seed, step])
         self._generator.manual_seed(int(random.integers(2**62)))
-        samples = self._distorted(self._windows(random))
-        if self._settings.pasted:
-            samples = self._with_pasted_filaments(samples)
-        planes, labels = samples[:, :-1], samples[:, -1:].clamp(0, 1)
-        if self._settings.degraded:
-            planes, labels = self._from_another_telescope(planes, labels)
-        return planes, labels
+        settings, samples = self._settings, self._distorted(self._windows(random))
+        samples[:, -1].clamp_(0, 1)
+        for alter, share in (
+            (self._paste_filaments, settings.pasted),
+            (self._add_sunspots, settings.spotted),
+            (self._degrade, settings.degraded),
+            (self._cut_gap, settings.gapped),
+        ):
+            if share:
+                alter(samples, self._chosen(share))
+        return samples[:, :-1], samples[:, -1:]
 
     def _uniform(self, low: float, high: float, *shape: int) -> torch.Tensor:
         """Draw one number for each sample, or one array of the given shape."""
@@ -141,47 +151,50 @@ class Batches:
             windows, grid.permute(0, 2, 3, 1) * (2 / windows.shape[-1]), mode="bicubic", align_corners=False
         )
 
-    def _with_pasted_filaments(self, samples: torch.Tensor) -> torch.Tensor:
-        donors = samples.roll(1, dims=0)
-        surroundings = functional.max_pool2d(donors[:, -1:].clamp(0, 1), 13, stride=1, padding=6)
-        blend = _blurred(surroundings, self._uniform(2, 3)) * self._chosen(self._settings.pasted)
-        blend *= (samples[:, 1:2] > 0.2) * (1 - samples[:, -1:].clamp(0, 1))
-        pasted = torch.lerp(samples, donors, blend)
-        pasted[:, 1] = samples[:, 1]
-        return pasted
+    def _paste_filaments(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
+        """Blend in the filaments of each sample's neighbour, with a few pixels of their surroundings."""
+        contrast, mu, labels = samples.split(1, dim=1)
+        donor_contrast, _, donor_labels = samples.roll(1, dims=0).split(1, dim=1)
+        blend = _blurred(_grown(donor_labels), self._uniform(2, 3)) * chosen * (mu > 0.2) * (1 - labels)
+        contrast.lerp_(donor_contrast, blend)
+        labels.lerp_(donor_labels, blend)
 
-    def _sunspots(self) -> torch.Tensor:
-        """Draw a darkening like that of a small group of round spots, each an umbra in a penumbra."""
-        spots = 3
+    def _add_sunspots(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
+        """Add a small group of spots, each an umbra in a penumbra. A few labelled images hold too few real ones."""
+        contrast, mu, labels = samples.split(1, dim=1)
+        group = (3, 1, 1)
         axis = torch.arange(self._crop, device=self._device)
-        x, y = (self._uniform(0, self._crop) + self._uniform(-45, 45, spots, 1, 1) for _ in "xy")
-        radius = self._uniform(math.log(3), math.log(16), spots, 1, 1).exp()
-        distance = torch.hypot((axis - x) / self._uniform(0.65, 1, spots, 1, 1), axis[:, None] - y) / radius
-        distance = distance * (1 + 0.1 * self._noise(1, self._crop // 10 + 2))
-        penumbra = self._uniform(0, 0.45, spots, 1, 1) * torch.sigmoid(6 * (2.1 - distance))
+        x, y = (self._uniform(0, self._crop) + self._uniform(-45, 45, *group) for _ in "xy")
+        radius = self._uniform(math.log(3), math.log(16), *group).exp()
+        distance = torch.hypot((axis - x) / self._uniform(0.65, 1, *group), axis[:, None] - y) / radius
+        distance *= 1 + 0.1 * self._noise(1, self._crop // 10 + 2)
         umbra = torch.sigmoid(6 * (1 - distance))
-        return torch.maximum(umbra, penumbra).amax(dim=1, keepdim=True) * self._chosen(self._settings.spotted)
+        penumbra = self._uniform(0, 0.45, *group) * torch.sigmoid(6 * (2.1 - distance))
+        spots = torch.maximum(umbra, penumbra).amax(dim=1, keepdim=True)
+        contrast.lerp_(-self._uniform(1.4, 2.8), spots * chosen * (mu > 0.01) * (1 - _grown(labels)))
 
-    def _from_another_telescope(self, planes: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Imitate other passbands, seeing, noise, flat fields and the edge of a cut-out."""
-        darkness, mu = planes[:, :1], planes[:, 1:]
-        spots = self._sunspots() * (functional.avg_pool2d(labels, 15, stride=1, padding=7) == 0)
-        darkness = torch.lerp(darkness, -self._uniform(1.4, 2.8).expand_as(darkness), spots)
+    def _degrade(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
+        """Imitate other seeing, noise, flat fields, passbands and display curves."""
+        contrast, mu, _ = samples.split(1, dim=1)
+        seeing = self._uniform(0, 2.2)
+        # Blur lowers an image's scatter, which is the unit of contrast, so what survives it stands higher.
+        altered = _blurred(contrast, seeing) * (1 + 0.15 * seeing)
+        altered += self._uniform(0, 0.25) * self._noise(1, self._crop) + self._uniform(0, 0.15) * self._noise(1, 3)
+        # A limb fitted a little too wide or too narrow leaves a dark or a bright rim.
+        altered += self._uniform(-2, 1) * torch.exp(-((mu / self._uniform(0.08, 0.2)) ** 2))
+        altered *= torch.exp(self._uniform(-0.22, 0.22) + (altered > 0) * self._uniform(-0.4, 0.3))
+        contrast.lerp_(altered * (mu > 0.01), chosen)
 
-        degraded = self._chosen(self._settings.degraded)
-        seeing = self._uniform(0, 2.2) * degraded
-        darkness = _blurred(darkness, seeing)
-        # A wider passband shows less fine structure, so filaments stand higher above the image's scatter.
-        darkness = darkness * (1 + 0.15 * seeing)
-        darkness = darkness + degraded * self._uniform(0, 0.25) * self._noise(1, self._crop)
-        darkness = darkness + degraded * self._uniform(0, 0.15) * self._noise(1, 3)
-        gain = self._uniform(-1, 1) * (self._settings.gain + 0.15 * degraded)
-        darkness = darkness * torch.exp(gain + (darkness > 0) * degraded * self._uniform(-0.4, 0.3))
+    def _cut_gap(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
+        axis = torch.arange(self._crop, device=self._device)
+        across = torch.where(self._chosen(0.5) > 0, axis, axis[:, None])
+        half_width = chosen * (self._crop / 2) ** self._uniform(0, 1)
+        samples *= (across - self._uniform(0, self._crop)).abs() >= half_width
 
-        columns = torch.arange(self._crop, device=self._device)
-        edge = self._uniform(0, self._crop / 2) * self._chosen(0.08)
-        kept = (mu > 0.01) * torch.where(self._chosen(0.5) > 0, columns >= edge, columns[:, None] >= edge)
-        return torch.cat([darkness, mu], dim=1) * kept, labels * kept
+
+def _grown(labels: torch.Tensor) -> torch.Tensor:
+    """Widen labels by 6 pixels, one axis at a time, which is several times faster."""
+    return functional.max_pool2d(functional.max_pool2d(labels, (1, 13), 1, (0, 6)), (13, 1), 1, (6, 0))
 
 
 def _blurred(images: torch.Tensor, sigma: torch.Tensor) -> torch.Tensor:

@@ -12,8 +12,8 @@ from chasefil.exceptions import InputError
 __all__ = ["Decision"]
 
 # The rules that are tried. A tie goes to the earliest, so the plainest come first.
-_OUTLINES = (0.5, 0.4, 0.3, 0.2, 0.1)
-_CONFIDENCES = (0.0, 0.6, 0.7, 0.8)
+_OUTLINES = (0.5, 0.4, 0.6, 0.3, 0.7)
+_CONFIDENCES = (0.0, 0.7, 0.8, 0.9)
 _AREAS = (0.0, 70.0, 110.0, 150.0)
 
 
@@ -68,7 +68,7 @@ class _Pieces:
     def __init__(self, probability: np.ndarray, outline: float, scale: float) -> None:
         above = probability > outline
         self.pixels = np.flatnonzero(above)
-        self.owners = cv2.connectedComponents(above.view(np.uint8))[1].flat[self.pixels] - 1
+        self.owners: np.ndarray = cv2.connectedComponents(above.view(np.uint8))[1].flat[self.pixels] - 1
         self.sizes = np.bincount(self.owners)
         self._areas = self.sizes * scale**2
         self._confidences = np.bincount(self.owners, probability.flat[self.pixels]) / self.sizes

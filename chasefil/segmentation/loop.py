@@ -47,6 +47,7 @@ class Loop:
             network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=device.type == "cuda"
         )
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        self._averaged = _floats(self.average), _floats(network)
         self.step = 0
 
     def run(self, training: Sequence[Example], validation: Sequence[Example], progress: bool) -> Iterator[Checkpoint]:
@@ -81,7 +82,7 @@ class Loop:
         self._optimizer.step()
         # The mean reaches back over about the last tenth of the steps so far.
         share = min(10 / self.step, 1) if recipe.annealed else 1
-        torch._foreach_lerp_(_floats(self.average), _floats(self._network), share)
+        torch._foreach_lerp_(*self._averaged, share)
         return loss.detach()
 
     def _validate(self, examples: Sequence[Example]) -> tuple[float, float]:

@@ -20,7 +20,7 @@ __all__ = ["Images", "Labels", "Pair", "find_pairs", "split"]
 Images = PathLike | Sequence[GenericMap | PathLike]
 Labels = PathLike | Sequence[GenericMap | np.ndarray | PathLike]
 
-_SUFFIXES = {".fits", ".fit", ".fts", ".png", ".jpg", ".jpeg"}
+_SUFFIXES = {".fits", ".fit", ".fts", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
 _COMPRESSIONS = (".gz", ".fz")
 
 
@@ -58,7 +58,7 @@ def find_pairs(images: Images, labels: Labels) -> list[Pair]:
         if unmatched := sorted(label_files.keys() - image_files.keys()):
             raise InputError(f"{label_files[unmatched[0]]}: no image in {images} has this stem")
         pairs = [Pair(stem, image_files[stem], label_files[stem]) for stem in sorted(label_files)]
-    elif isinstance(images, Sequence) and isinstance(labels, Sequence) and len(images) == len(labels):
+    elif isinstance(images, list | tuple) and isinstance(labels, list | tuple) and len(images) == len(labels):
         pairs = [Pair(f"image {index}", *pair) for index, pair in enumerate(zip(images, labels, strict=True))]
     else:
         raise InputError("images and labels must be two folders, or two lists of the same length")

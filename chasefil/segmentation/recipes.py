@@ -43,7 +43,7 @@ class Recipe:
     loss: str = "dice"
     batch: int = 8
     steps: int = 2000
-    learning_rate: float = 3e-3
+    learning_rate: float = 4e-3
     weight_decay: float = 0.05
     annealed: bool = True
     tested: bool = False
@@ -57,7 +57,7 @@ PRESETS = {
         architecture=PAPER_ARCHITECTURE,
         view="intensity",
         augmentation=Augmentation(
-            crop=2048, aimed=None, turn=45, turned=0.8, zoom=1, warp=0, pasted=0, spotted=0, degraded=0
+            crop=2048, aimed=None, turn=45, turned=0.8, zoom=1, warp=0, pasted=0, spotted=0, degraded=0, gapped=0
         ),
         loss="focal",
         batch=1,

@@ -62,11 +62,12 @@ def train(
         The number of batches to train on. None takes the preset's.
     validate
         Whether the third of every six pairs is held out, to choose the checkpoint (by its loss) and the decision
-        rule. Without such pairs the last checkpoint is kept, and the training pairs choose the rule.
+        rule. Without such pairs the last checkpoint is kept, with the rule of ``start_from`` or else the one that
+        suits the training pairs.
     device
         ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. None takes CUDA where it is present.
     seed
-        Fixes the first weights and every batch.
+        Seeds torch, and so fixes the first weights and every batch.
     resume
         Whether to carry on from an interrupted call with the same arguments, if there was one.
     progress
@@ -97,7 +98,7 @@ def train(
         )
     loop = Loop(first.network, recipe, chosen_device, seed)
 
-    state_file = out.with_name(f"{out.name}.resume")
+    state_file = resume_file(out)
     arguments = repr((recipe, int(seed), validate, [pair.name for pair in training]))
     curves = _resumed(loop, state_file, arguments) if resume and state_file.exists() else []
 
@@ -111,7 +112,7 @@ def train(
             replace(first, network=loop.average).save(out)
         write_tensors(state_file, "resume", loop.state(), {"arguments": arguments, "curves": curves})
 
-    if recipe.tuned:
+    if recipe.tuned and (validation or start_from is None):
         detector = Detector(out, device)
         read = map(Pair.read, validation or training)
         decision = Decision.best((detector.probability(flat), label, flat.disk.scale) for flat, label in read)
@@ -133,6 +134,11 @@ def evaluate(images: Images, labels: Labels, weights: PathLike | None = None, de
         As for `~chasefil.segmentation.detector.Detector`.
     """
     return _scores(Detector(weights, device), find_pairs(images, labels))
+
+
+def resume_file(out: Path) -> Path:
+    """Give the file that exists while the training of ``out`` is unfinished."""
+    return out.with_name(f"{out.name}.resume")
 
 
 def _scores(detector: Detector, pairs: Sequence[Pair]) -> Scores:

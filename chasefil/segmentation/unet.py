@@ -26,7 +26,7 @@ class Architecture:
         The channels at each level, from the finest to the coarsest. Each level halves the resolution.
     patch
         The side, in pixels, of the squares that are stacked into channels before the first level and unstacked
-        after the last. 2 quarters the work and loses no pixel.
+        after the last. It spares the network all work at full resolution, and loses no pixel.
     batch_norm
         Whether batch normalisation follows each 3×3 convolution.
     slope
@@ -36,8 +36,8 @@ class Architecture:
     """
 
     channels: int = 2
-    widths: tuple[int, ...] = (16, 32, 64, 96, 128)
-    patch: int = 2
+    widths: tuple[int, ...] = (48, 64, 96, 128)
+    patch: int = 4
     batch_norm: bool = True
     slope: float = 0.0
     dropout: float = 0.0

@@ -17,6 +17,9 @@ CHANNELS = {"contrast": 2, "intensity": 1}
 
 # Training stretches its samples by more than this, so nearer scales are spared the blur of resampling.
 _SCALE_TOLERANCE = 0.1
+# Blank pixels around the planes. Without them a dark limb at the border passes for a filament that runs on outside.
+_MARGIN = 12
+_INNER = slice(_MARGIN, -_MARGIN)
 # Scatter is measured on squares of this many pixels, where seeing and pixel noise matter little.
 _BIN = 4
 # The σ of the background, in pixels: several times the width of the widest filament.
@@ -57,24 +60,26 @@ class View:
         if abs(zoom - 1) < _SCALE_TOLERANCE:
             zoom = 1
         shape = max(round(height * zoom), 1), max(round(width * zoom), 1)
+        planes = np.zeros((CHANNELS[kind], shape[0] + 2 * _MARGIN, shape[1] + 2 * _MARGIN), np.float32)
+        inner = planes[:, _INNER, _INNER]
         if kind == "intensity":
             image = np.nan_to_num(flat.data, posinf=0, neginf=0)
-            return cls(_resized(image / image.mean(), shape)[None], window)
-
-        usable = _resized(flat.usable[window].view(np.uint8), shape)
-        planes = np.empty((2, *shape), np.float32)
-        np.multiply(_normalized(_resized(flat.contrast[window], shape), usable), usable, out=planes[0])
-        np.multiply(_resized(flat.disk.mu()[window], shape), usable, out=planes[1])
+            inner[0] = _resized(image / image.mean(), shape)
+        else:
+            usable = _resized(flat.usable[window].view(np.uint8), shape)
+            np.multiply(_normalized(_resized(flat.contrast[window], shape), usable), usable, out=inner[0])
+            np.multiply(_resized(flat.disk.mu()[window], shape), usable, out=inner[1])
         return cls(planes, window)
 
     def to_working(self, mask: np.ndarray) -> np.ndarray:
         """Bring a boolean mask of the whole image onto the planes' grid."""
-        return _resized(mask[self.window].astype(np.float32), self.planes.shape[1:]) > 0.5
+        shape = self.planes[0, _INNER, _INNER].shape
+        return np.pad(_resized(mask[self.window].astype(np.float32), shape) > 0.5, _MARGIN)
 
     def to_window(self, values: np.ndarray) -> np.ndarray:
         """Bring a float32 array from the planes' grid onto the image's pixels inside the window."""
         rows, columns = self.window
-        return _resized(values, (rows.stop - rows.start, columns.stop - columns.start))
+        return _resized(values[_INNER, _INNER], (rows.stop - rows.start, columns.stop - columns.start))
 
 
 def _resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -101,7 +106,7 @@ def _normalized(contrast: np.ndarray, usable: np.ndarray) -> np.ndarray:
         scatter = max(1.4826 * float(np.median(np.abs(residual[sampled][::3]))), _LEAST_SCATTER)
         # Clipping keeps filaments and plage from dragging the background with them.
         background += _smoothed(residual.clip(-1.5 * scatter, 1.5 * scatter), weights)
-    departure = cv2.resize(background, contrast.shape[::-1])
+    departure: np.ndarray = cv2.resize(background, contrast.shape[::-1])
     np.subtract(contrast, departure, out=departure)
     departure /= 3 * scatter
     # Linear through the quiet Sun and faint filaments, logarithmic for flares and umbrae.
