@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import astropy.units as u
 import matplotlib.figure
 import numpy as np
+from astropy.wcs import WCS
 from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS
 from ndcube import NDCube
 from sunpy.map import GenericMap
@@ -16,6 +17,7 @@ from chasefil import plotting
 from chasefil.disk import Disk
 from chasefil.exceptions import InputError
 from chasefil.line_profile import channel_weights, line_moments
+from chasefil.pointing import locate
 from chasefil.regions import Region, region_pixels
 from chasefil.threads import thread_map
 from chasefil.units import H_ALPHA, H_ALPHA_VACUUM, KM_PER_S, SPEED_OF_LIGHT, value_in
@@ -231,3 +233,19 @@ class HalphaCube(NDCube):
         if "scan_clock" not in self.meta:
             raise InputError("this cube does not record when its pixels were scanned")
         return self.disk.to_map(self.meta["scan_clock"].seconds_on(self.disk), u.s)
+
+
+def cube_wcs(disk: Disk, first: float, step: float) -> WCS:
+    """The WCS of a cube (wavelength, y, x) with air wavelengths from ``first`` in steps of ``step`` angstrom."""
+    spectral = {"CTYPE3": "AWAV", "CUNIT3": "Angstrom", "CRPIX3": 1, "CRVAL3": first, "CDELT3": step}
+    return WCS(disk.header() | spectral, fix=False)
+
+
+def image_of(observation: HalphaCube | GenericMap) -> GenericMap:
+    """A Map as it is, or a cube's line-centre image."""
+    return observation.line_center() if isinstance(observation, HalphaCube) else observation
+
+
+def grid_of(observation: HalphaCube | GenericMap) -> Disk:
+    """The grid of a cube or a Map, as its WCS gives it."""
+    return observation.disk if isinstance(observation, HalphaCube) else locate(observation, check=False)

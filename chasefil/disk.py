@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
+from astropy.wcs import WCS
 from astropy.wcs.wcsapi import BaseHighLevelWCS
 from sunpy.coordinates import Helioprojective
 from sunpy.map import GenericMap
@@ -53,7 +55,7 @@ class Disk:
         cards = {key: meta[key] for key in CARDS if key in meta}
         return cls(shape, np.linalg.solve(matrix, -sky[:, 0]), matrix, viewpoint, cards)
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """Arcsec per pixel."""
         return float(np.sqrt(abs(np.linalg.det(self.matrix))))
@@ -129,9 +131,14 @@ class Disk:
                 f"PC{axis + 1}_1": float(self.matrix[axis, 0] / steps[axis]),
                 f"PC{axis + 1}_2": float(self.matrix[axis, 1] / steps[axis]),
             }
-        header |= {"DATE-OBS": view.time.isot, "MJD-OBS": view.days, "TIMESYS": "UTC"}
+        header |= {"DATE-OBS": view.isot, "MJD-OBS": view.days, "TIMESYS": "UTC"}
         header |= {"HGLN_OBS": view.longitude, "HGLT_OBS": view.latitude, "DSUN_OBS": view.distance}
         return header | {"RSUN_REF": SOLAR_RADIUS, "RSUN_OBS": view.solar_radius, **self.cards}
+
+    @cached_property
+    def wcs(self) -> WCS:
+        """The grid's WCS."""
+        return self.to_map(np.broadcast_to(0, self.shape)).wcs
 
     def to_map(self, data: np.ndarray, unit: u.UnitBase | None = None, **cards: Any) -> GenericMap:
         """A sunpy Map of ``data`` on this grid."""

@@ -11,6 +11,12 @@ from chasefil.pointing import locate, pixels_of_map
 from chasefil.quiet_sun import QuietSun
 
 
+def quiet_sun_of(data: np.ndarray, mu: np.ndarray) -> QuietSun:
+    """The limb darkening of one image, from a thinned sample of its pixels."""
+    step = max(min(data.shape) // 300, 1)
+    return QuietSun.from_rings(mu[::step, ::step].ravel(), data[::step, ::step].reshape(-1, 1))
+
+
 @dataclass(frozen=True, eq=False)
 class FlatImage:
     """An image with its contrast against the quiet Sun, which is exactly 1 where it is not ``usable``.
@@ -34,9 +40,7 @@ class FlatImage:
     def on_disk(cls, data: np.ndarray, disk: Disk) -> "FlatImage":
         """Flatten a float32 array on a known grid."""
         mu = disk.mu()
-        step = max(min(data.shape) // 400, 1)
-        quiet = QuietSun.from_rings(mu[::step, ::step].ravel(), data[::step, ::step].reshape(-1, 1))
-        contrast = data / quiet.at(mu)
+        contrast = data / quiet_sun_of(data, mu).at(mu)
         lost, losses = find_lost(data, contrast, mu, disk.scale)
         usable = (mu > 0) & ~lost
         np.copyto(contrast, 1, where=~usable)

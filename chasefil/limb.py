@@ -41,7 +41,7 @@ def fit_limb(image: np.ndarray) -> Limb | None:
         if _is_bright_disk(small, center, radius):
             reach = max(0.025 * radius, 3.5) * shrink
             limb = _refine(image, (center + 0.5) * shrink - 0.5, radius * shrink, reach)
-            if limb is not None and limb.coverage > 0.3 and limb.roundness > 0.45:
+            if limb is not None and limb.coverage > 0.3 and limb.roundness > 0.55:
                 limbs.append(limb)
     best = max((limb.coverage for limb in limbs), default=0)
     return min((limb for limb in limbs if limb.coverage > 0.8 * best), key=lambda limb: limb.radius, default=None)
@@ -110,16 +110,17 @@ def _refine(image: np.ndarray, center: np.ndarray, radius: float, reach: float) 
     edge = steps[peak] + 0.5 * np.clip((after - before) / np.maximum(2 * (2 * at - before - after), 1e-20), -1, 1)
     x, y = center[0] + edge * np.cos(angle[in_view, 0]), center[1] + edge * np.sin(angle[in_view, 0])
 
-    tolerance = max(0.004 * radius, 1.0)
-    sharp = at > 0.15 * np.percentile(at, 75)
-    residual = edge - np.median(edge)
-    for allowed in (3 * tolerance, 2 * tolerance, tolerance, tolerance):
-        kept = sharp & (abs(residual) < allowed)
+    # CHASE's raster bends its limb by up to 1 %, so rays are clipped by their own scatter: a fixed, tight cut would
+    # centre the circle on whichever stretch happens to be roundest.
+    kept = sharp = at > 0.15 * np.percentile(at, 75)
+    for _ in range(5):
         if kept.sum() < 20:
             return None
         center, radius = _circle_through(x[kept], y[kept])
         residual = np.hypot(x - center[0], y - center[1]) - radius
-    return Limb(center, radius, float(kept.mean()), float(kept.sum() / RAYS))
+        kept = sharp & (abs(residual) < max(2.5 * residual[kept].std(), 0.5))
+    on_circle = sharp & (abs(residual) < max(0.007 * radius, 1.0))
+    return Limb(center, radius, float(on_circle.mean()), float(on_circle.sum() / RAYS))
 
 
 def _circle_through(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:

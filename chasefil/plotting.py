@@ -4,6 +4,7 @@ from typing import Any
 
 import astropy.units as u
 import numpy as np
+from astropy.wcs import WCS
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
@@ -26,17 +27,22 @@ def plain_axes(axes: Axes | None) -> Axes:
     return new_figure(7, 4.5).add_subplot() if axes is None else axes
 
 
-def sky_axes(image: GenericMap, axes: Any = None, figure: Figure | None = None, place: Any = 111) -> Any:
+def sky_axes(wcs: WCS, axes: Any = None, figure: Figure | None = None, place: Any = 111) -> Any:
     """The user's axes, or new WCS axes in arcsec."""
     if axes is None:
-        axes = (figure or new_figure()).add_subplot(place, projection=image.wcs)
+        axes = (figure or new_figure()).add_subplot(place, projection=wcs)
         axes.coords[0].set_axislabel("Solar X (arcsec)")
         axes.coords[1].set_axislabel("Solar Y (arcsec)")
         for coordinate in axes.coords:
             coordinate.set_format_unit(u.arcsec, show_decimal_unit=False)
             coordinate.set_ticklabel(exclude_overlapping=True)
-        axes.coords.grid(False)
+        axes.set_aspect("equal")
     return axes
+
+
+def from_grid(axes: Any, wcs: WCS) -> Any:
+    """The transform that puts pixel positions of ``wcs`` on WCS axes."""
+    return axes.transData if axes.wcs is wcs else axes.get_transform(wcs)
 
 
 def colour_scale(values: np.ndarray, unit: u.UnitBase | None, *, grey: bool = False) -> dict[str, Any]:
@@ -74,5 +80,5 @@ def map_panels(images: dict[str, GenericMap], box: Box | None = None) -> Figure:
     figure = new_figure(5.5 * columns, 4.4 * rows)
     box = box or box_around(np.isfinite(next(iter(images.values())).data), 10)
     for place, (name, image) in zip(figure.add_gridspec(rows, columns), images.items(), strict=True):
-        draw_map(sky_axes(image, figure=figure, place=place), image, box, bar=name)
+        draw_map(sky_axes(image.wcs, figure=figure, place=place), image, box, bar=name)
     return figure

@@ -54,6 +54,11 @@ class Viewpoint:
         return float(carrington.lon.deg) - self.longitude
 
     @cached_property
+    def isot(self) -> str:
+        """The time as text."""
+        return str(self.time.isot)
+
+    @cached_property
     def days(self) -> float:
         """The time as a modified Julian date."""
         return float(self.time.mjd)

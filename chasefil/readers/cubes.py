@@ -10,8 +10,7 @@ import numpy as np
 from astropy.time import Time
 from astropy.wcs import WCS, FITSFixedWarning
 
-from chasefil.cube import HalphaCube
-from chasefil.disk import Disk
+from chasefil.cube import HalphaCube, cube_wcs
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.files import PathLike
 from chasefil.readers import chase
@@ -58,12 +57,6 @@ def read_cube(path: PathLike, *, date: TimeLike | None = None, fix_pointing: boo
         if chase.is_level1(array.header):
             return _level1_cube(array, time, fix_pointing)
         return _standard_cube(array, time)
-
-
-def cube_wcs(disk: Disk, first: float, step: float) -> WCS:
-    """The WCS of a cube (wavelength, y, x) with air wavelengths from ``first`` in steps of ``step`` angstrom."""
-    spectral = {"CTYPE3": "AWAV", "CUNIT3": "Angstrom", "CRPIX3": 1, "CRVAL3": first, "CDELT3": step}
-    return WCS(disk.header() | spectral, fix=False)
 
 
 def _lazy_cube(stored: StoredCube, wcs: WCS, unit: u.UnitBase | None, meta: dict[str, Any]) -> HalphaCube:

@@ -1,0 +1,173 @@
+"""Fitting the cloud model to the filaments of a cube."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+import astropy.units as u
+import numpy as np
+
+from chasefil.cloud.fit import QUANTITIES, CloudFit, CloudFlag, FittedSpectra
+from chasefil.cloud.inversion import Inversion
+from chasefil.cloud.scene import Estimate, Scene
+from chasefil.cube import HalphaCube
+from chasefil.disk import Disk
+from chasefil.exceptions import InputError
+from chasefil.filaments.catalog import FilamentCatalog, filaments_in, labels_of
+from chasefil.filaments.filament import Filament
+from chasefil.regions import region_mask
+from chasefil.threads import thread_map
+from chasefil.units import KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
+
+#: Angstrom. Beyond the first from line centre, where only fast clouds show, channels this far apart are enough
+#: to find one, and decoding them all would double the time.
+DENSE_REACH, SPARSE_STEP = 1.1, 0.14
+FEWEST_CHANNELS = 7
+WIDEST_PROFILE = 0.2  # angstrom: the solver's convolution holds only for a profile narrower than the cloud
+CHUNK = 4096  # pixels fitted at a time
+
+
+@dataclass(frozen=True, eq=False)
+class CloudModel:
+    """Beckers' cloud model: velocity, optical depth, source function and Doppler width at each filament pixel.
+
+    Parameters
+    ----------
+    window
+        Fit only the channels this near to line centre. By default the whole spectrum is used, thinned in the far
+        wings.
+    ring
+        The inner and outer distance from a filament of the chromosphere that gives its background.
+    max_velocity, max_optical_depth, max_doppler_width
+        Upper bounds. By default the cloud may lie anywhere in the window.
+    resolution
+        The FWHM of the instrument profile, up to 0.2 Å; zero leaves it out. By default it is the cube's own, which
+        for CHASE is 0.072 Å.
+    preset
+        ``"paper"`` is Zheng et al.'s plain recipe: one mean background for each filament, zero velocity at its
+        first moment, least squares on the contrast in every channel, up to 100 km/s, with no priors and no
+        instrument profile.
+    """
+
+    window: u.Quantity | None = None
+    ring: u.Quantity = field(default_factory=lambda: [10.4, 20.8] * u.arcsec)
+    max_velocity: u.Quantity | None = None
+    max_optical_depth: float = 10.0
+    max_doppler_width: u.Quantity | None = None
+    resolution: u.Quantity | None = None
+    preset: Literal["default", "paper"] = "default"
+
+    def __post_init__(self) -> None:
+        if self.preset not in ("default", "paper"):
+            raise InputError(f"preset must be 'default' or 'paper', not {self.preset!r}")
+        for name, unit in _UNITS.items():
+            if self._setting(name, 1) == 0 and name != "resolution":
+                raise InputError(f"{name} must be above 0 {unit}")
+        if self._setting("resolution", 0) > WIDEST_PROFILE:
+            raise InputError(f"resolution must be {WIDEST_PROFILE} Angstrom or less")
+        if not self.max_optical_depth > 0:
+            raise InputError("max_optical_depth must be above 0")
+        ring = values_in(self.ring, u.arcsec, "ring")
+        if ring.shape != (2,) or not 0 <= ring[0] < ring[1]:
+            raise InputError("ring must be an inner and a larger outer distance, such as [10, 20] * u.arcsec")
+
+    def _setting(self, name: str, default: float) -> float:
+        value = getattr(self, name)
+        return default if value is None else value_in(value, _UNITS[name], name)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The settings as text, for the record."""
+        return {setting.name: str(getattr(self, setting.name)) for setting in fields(self)}
+
+    def fit(self, cube: HalphaCube, filaments: Any, background: Any = None) -> CloudFit:
+        """Fit every pixel of the filaments.
+
+        Parameters
+        ----------
+        cube
+            The scan, as observed: not flattened.
+        filaments
+            A `FilamentCatalog`, a `Filament`, or a mask on the cube's grid.
+        background
+            By default it is interpolated at each pixel from a ring around the filament, and adjusted in the fit by
+            as much as the ring's own spectra vary. A region (see `HalphaCube.spectrum`) gives its mean spectrum,
+            adjusted likewise. A spectrum, with a value for each of the cube's channels, is taken as exact.
+        """
+        if not isinstance(cube, HalphaCube):
+            raise InputError(f"the cloud model needs a HalphaCube, not a {type(cube).__name__}")
+        pieces, disk = _pieces(filaments, cube)
+        channels = self._channels(cube)
+        inversion = self._inversion(cube, cube.offsets[channels])
+        taken = np.zeros(disk.shape, bool)
+        for piece in pieces:
+            taken[piece.box] |= piece.mask
+        pixels = np.flatnonzero(taken)
+        scene = Scene(cube, disk, channels, *np.divmod(pixels, disk.shape[1]), plain=self.preset == "paper")
+        ring = tuple(self.ring.to_value(u.arcsec))
+        if not len(pixels):
+            observed, groups = np.empty((0, len(channels)), "f4"), []
+        elif background is None:
+            observed, groups = scene.around(pieces, taken, ring)
+        else:
+            observed, groups = scene.given(background)
+
+        values = {name: np.full(len(pixels), np.nan, "f8" if name == "zero_wavelength" else "f4") for name in QUANTITIES}
+        values["flags"] = np.where(scene.mu > 0, CloudFlag.NO_BACKGROUND, CloudFlag.OFF_DISK).astype("u1")
+        used = np.full_like(observed, np.nan)
+
+        def fit_chunk(job: tuple[np.ndarray, Estimate]) -> None:
+            members, estimate = job
+            used[members], fitted = inversion.fit(observed[members], *estimate(members))
+            for name, column in fitted.items():
+                values[name][members] = column
+
+        thread_map(fit_chunk, _chunks(groups, scene.mu > 0))
+        spectra = FittedSpectra(cube.wavelengths.value[channels], observed, used, inversion.resolution)
+        return CloudFit(disk, pixels, values, cube.unit or u.one, (ring[0], ring[1]), spectra, self.settings)
+
+    def _channels(self, cube: HalphaCube) -> np.ndarray:
+        channels = cube.channels_within(self._setting("window", np.inf))
+        if len(channels) < FEWEST_CHANNELS:
+            raise InputError(f"the cloud model needs {FEWEST_CHANNELS} channels, but the window has {len(channels)}")
+        if self.window is None and self.preset == "default":
+            offsets = cube.offsets[channels]
+            stride = max(round(SPARSE_STEP / np.median(np.diff(offsets))), 1)
+            channels = channels[(abs(offsets) <= DENSE_REACH) | (np.arange(len(channels))[::-1] % stride == 0)]
+        return channels
+
+    def _inversion(self, cube: HalphaCube, offsets: np.ndarray) -> Inversion:
+        plain, rest = self.preset == "paper", cube.rest_wavelength.value
+        reach = self._setting("max_velocity", 100 if plain else np.inf) * rest / SPEED_OF_LIGHT
+        own = 0 if plain else value_in(cube.meta.get("spectral_resolution", 0 * u.AA), u.AA, "spectral_resolution")
+        if own > WIDEST_PROFILE and self.resolution is None:
+            raise InputError(f"the cube's instrument profile is over {WIDEST_PROFILE} Angstrom; set resolution to 0")
+        widest = self._setting("max_doppler_width", 3.0 if plain else 1.5)
+        bounds = np.array(
+            [
+                [max(-reach, offsets[0]), 0, 0, min(0.01 if plain else 0.08, widest)],
+                [min(reach, offsets[-1]), self.max_optical_depth, np.inf, widest],
+            ]
+        )
+        return Inversion(offsets, rest, bounds, self._setting("resolution", own), plain)
+
+
+_UNITS = {"window": u.AA, "max_velocity": KM_PER_S, "max_doppler_width": u.AA, "resolution": u.AA}
+
+
+def _pieces(filaments: Any, cube: HalphaCube) -> tuple[tuple[Filament, ...], Disk]:
+    if not isinstance(filaments, FilamentCatalog | Filament):
+        return filaments_in(labels_of(region_mask(filaments, cube.disk), cube.disk), cube.disk), cube.disk
+    disk = filaments.disk
+    # Detection may have mended the pointing of a user's own cube, so the same scan need not match to the pixel.
+    mended = "HA_LIMB" not in cube.disk.cards and disk.viewpoint.isot == cube.disk.viewpoint.isot
+    if not (disk.matches(cube.disk) or (mended and disk.shape == cube.disk.shape)):
+        raise InputError("the filaments are on another grid than the cube")
+    return ((filaments,) if isinstance(filaments, Filament) else filaments.filaments), disk
+
+
+def _chunks(groups: list[tuple[np.ndarray, Estimate]], on_disk: np.ndarray) -> Iterator[tuple[np.ndarray, Estimate]]:
+    for members, estimate in groups:
+        members = members[on_disk[members]]
+        for start in range(0, len(members), CHUNK):
+            yield members[start : start + CHUNK], estimate

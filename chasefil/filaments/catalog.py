@@ -1,0 +1,163 @@
+"""The filaments of one frame."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+from astropy.table import QTable
+from astropy.time import Time
+from astropy.wcs import WCS
+from scipy import ndimage
+from sunpy.map import GenericMap
+
+from chasefil import plotting
+from chasefil.cube import HalphaCube, image_of
+from chasefil.disk import Disk
+from chasefil.exceptions import InputError
+from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, make_table
+from chasefil.filaments.filament import Filament
+from chasefil.filaments.pieces import label_filaments
+from chasefil.flat_image import quiet_sun_of
+from chasefil.pointing import locate, pixels_of_map
+from chasefil.regions import values_on_grid
+
+
+class Summarises(Protocol):
+    """A result that adds columns to a catalogue, as `chasefil.CloudFit` does."""
+
+    def summary(self, filament: Filament) -> dict[str, float]:
+        """Its values for one filament."""
+
+
+def filaments_in(labels: np.ndarray, disk: Disk) -> tuple[Filament, ...]:
+    """The filaments of a label image, in order of label."""
+    return tuple(
+        Filament(label, box, np.packbits(labels[box] == label, axis=1), disk)
+        for label, box in enumerate(ndimage.find_objects(labels), 1)
+        if box is not None
+    )
+
+
+def labels_of(mask: Any, disk: Disk) -> np.ndarray:
+    """A user's mask as a label image. One that has several values above zero is taken to be one already."""
+    values = values_on_grid(mask, disk)
+    marked = values > 0
+    numbers = np.unique(values[marked])
+    if len(numbers) < 2:
+        return label_filaments(marked, disk.scale)
+    if (numbers % 1).any() or numbers[-1] > 2**24:
+        raise InputError("a mask must hold booleans or whole label numbers; threshold it first, as in mask > 0.5")
+    return np.where(marked, values, 0).astype("i4")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FilamentCatalog:
+    """A sequence of the `Filament` objects in one frame, from `FilamentSegmenter.detect` or `from_mask`."""
+
+    filaments: tuple[Filament, ...]
+    disk: Disk
+    #: The line-centre image, where it is at hand.
+    image: GenericMap | None = None
+    #: The reasons not to trust the frame, which keep it out of tracks.
+    problems: tuple[str, ...] = ()
+    #: The pixels on the disk that hold no measurement, if there are any.
+    lost: np.ndarray | None = None
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_mask(cls, mask: Any, image: GenericMap | HalphaCube) -> "FilamentCatalog":
+        """A catalogue from anyone's mask, prominences included.
+
+        Parameters
+        ----------
+        mask
+            An array or Map on the grid of ``image``. With one value above zero, it is split into filaments.
+            With several, each value is one filament's label.
+        image
+            The observation, whose WCS is taken as it stands.
+        """
+        image = image_of(image)
+        disk = locate(image, check=False)
+        catalog = cls(filaments_in(labels_of(mask, disk), disk), disk, image)
+        data, mu = pixels_of_map(image), disk.mu()
+        with suppress(InputError):  # a field beyond the limb has no quiet Sun to give a contrast
+            catalog = catalog.with_contrast(np.where(mu > 0, data / quiet_sun_of(data, mu).at(mu), np.nan))
+        return catalog
+
+    def _with(self, values: list[dict[str, float]]) -> "FilamentCatalog":
+        pairs = zip(self.filaments, values, strict=True)
+        return replace(self, filaments=tuple(replace(one, known={**one.known, **new}) for one, new in pairs))
+
+    def with_contrast(self, contrast: np.ndarray) -> "FilamentCatalog":
+        """A copy whose filaments know their contrast, from an array of brightness over the quiet Sun's."""
+        return self._with([{"contrast": float(contrast[one.box][one.mask].mean()) - 1} for one in self])
+
+    def with_cloud(self, cloud: Summarises) -> "FilamentCatalog":
+        """A copy whose filaments know their velocities, for the table and for the tracker to tell eruptions."""
+        return self._with([cloud.summary(filament) for filament in self])
+
+    def __len__(self) -> int:
+        return len(self.filaments)
+
+    def __iter__(self) -> Iterator[Filament]:
+        return iter(self.filaments)
+
+    def __getitem__(self, index: Any) -> Any:
+        """A filament by its position from 0; or a smaller catalogue by a slice, positions or a boolean array."""
+        chosen = np.arange(len(self))[index]
+        if chosen.ndim == 0:
+            return self.filaments[chosen]
+        return replace(self, filaments=tuple(self.filaments[position] for position in chosen))
+
+    def __repr__(self) -> str:
+        suspect = f"; suspect: {'; '.join(self.problems)}" if self.problems else ""
+        return f"<FilamentCatalog of {len(self)} filament(s) at {self.time.isot}{suspect}>"
+
+    @property
+    def time(self) -> Time:
+        """The start of the observation."""
+        return self.disk.viewpoint.time
+
+    @property
+    def wcs(self) -> WCS:
+        """The frame's WCS."""
+        return self.disk.wcs
+
+    @property
+    def labels(self) -> GenericMap:
+        """A Map of each pixel's label; 0 is no filament."""
+        labels = np.zeros(self.disk.shape, "i4")
+        for filament in self:
+            labels[filament.box][filament.mask] = filament.label
+        return self.disk.to_map(labels)
+
+    def to_mask(self) -> np.ndarray:
+        """All the filaments' pixels, as a boolean array."""
+        return self.labels.data > 0
+
+    def to_table(self, cloud: Summarises | None = None) -> QTable:
+        """A row for each filament. With a `~chasefil.CloudFit`, its velocity columns too."""
+        rows = [filament.measurements() for filament in (self if cloud is None else self.with_cloud(cloud))]
+        has_cloud = cloud is not None or any("velocity" in row for row in rows)
+        table = make_table(rows, TIME | LABEL | SHAPE_COLUMNS | (CLOUD_COLUMNS if has_cloud else {}))
+        table.meta.update(self.meta)
+        return table
+
+    def plot(self, axes: Any = None, names: Mapping[int, Any] | None = None) -> Any:
+        """Draw the outlines and spines: over the frame's own image, or on the WCS axes of any Map.
+
+        ``names`` gives the text to write beside each label; by default, the label itself.
+        """
+        if axes is None:
+            axes = plotting.sky_axes(self.wcs if self.image is None else self.image.wcs)
+            axes.set_title(self.time.isot)
+            if self.image is not None:
+                plotting.draw_map(axes, self.image)
+        for filament in self:
+            filament.plot(axes)
+            if name := (filament.label if names is None else names.get(filament.label)):
+                place, grid = filament.pixels.max(0), plotting.from_grid(axes, self.wcs)
+                axes.text(*place, str(name), color="gold", fontsize=7, transform=grid, clip_on=True, parse_math=False)
+        return axes

@@ -1,0 +1,66 @@
+"""The columns of a catalogue: their names, units and meanings."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import astropy.units as u
+import numpy as np
+from astropy.table import Column, QTable
+from astropy.time import Time
+
+from chasefil import __version__
+from chasefil.units import KM_PER_S
+
+
+class Heading(NamedTuple):
+    """What a column holds."""
+
+    description: str
+    unit: u.UnitBase | None = None
+    kind: type = float
+
+
+LABEL = {"label": Heading("The filament's value in the frame's label image", kind=int)}
+SHAPE_COLUMNS = {
+    "x": Heading("Helioprojective longitude of the centroid, positive to the west", u.arcsec),
+    "y": Heading("Helioprojective latitude of the centroid, positive to the north", u.arcsec),
+    "length": Heading("Length of the spine on the sky, tip to tip", u.arcsec),
+    "area": Heading("Area on the sky", u.arcsec**2),
+    "width": Heading("Mean width on the sky: area over length", u.arcsec),
+    "longitude": Heading("Stonyhurst longitude of the centroid, on the photosphere", u.deg),
+    "latitude": Heading("Heliographic latitude of the centroid, on the photosphere", u.deg),
+    "carrington_longitude": Heading("Carrington longitude of the centroid, from 0 to 360", u.deg),
+    "surface_length": Heading("Length of the spine projected onto the photosphere", u.Mm),
+    "surface_area": Heading("Area projected onto the photosphere", u.Mm**2),
+    "tilt": Heading("Angle from the equator, -90 to 90, positive where the western end lies farther north", u.deg),
+    "left_barbs": Heading("Number of left-bearing barbs", kind=int),
+    "right_barbs": Heading("Number of right-bearing barbs", kind=int),
+    "near_limb": Heading("Whether any part lies beyond 0.95 solar radii, where projection is unreliable", kind=bool),
+    "contrast": Heading("Mean line-centre brightness over the quiet Sun's, minus one", u.one),
+}
+CLOUD_COLUMNS = {
+    "velocity": Heading("Mean line-of-sight velocity from the nearby chromosphere; positive is redshift", KM_PER_S),
+    "velocity_spread": Heading("Standard deviation of the line-of-sight velocity", KM_PER_S),
+    "fast_share": Heading("Share of the area that moves at over 20 km/s along the line of sight", u.one),
+    "optical_depth": Heading("Median optical depth at the cloud's line centre", u.one),
+    "doppler_width": Heading("Median Doppler width", u.AA),
+    "fitted_share": Heading("Share of the area that the cloud model gave a value", u.one),
+}
+MEASURED_COLUMNS = SHAPE_COLUMNS | CLOUD_COLUMNS
+TIME = {"time": Heading("Start of the observation, in UTC", kind=Time)}
+TRACK = {"track": Heading("The filament's lasting identity; 0 is none", kind=int)}
+
+
+def make_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, Heading]) -> QTable:
+    """A table of plain values with each column's unit and description. Times are given as ISO strings."""
+    table = QTable(meta={"chasefil_version": __version__})
+    for name, (description, unit, kind) in headings.items():
+        values = [row.get(name, np.nan) if kind is float else row[name] for row in rows]
+        if kind is Time:
+            known = np.array([bool(value) for value in values], bool)
+            times = np.ma.masked_array([value or "2000-01-01T00:00:00" for value in values], ~known, dtype="U32")
+            table[name] = Time(times.data if known.all() else times, format="isot", scale="utc")
+        else:
+            table[name] = Column(np.array(values, kind), unit=unit)
+        table[name].info.description = description
+    return table

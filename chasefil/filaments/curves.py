@@ -1,0 +1,64 @@
+"""Curves as arrays of points (n, 2), and values along them."""
+
+import numpy as np
+from scipy import ndimage
+
+#: Arcsec: Zheng et al. smooth a spine's tangents with a Gaussian of 5 pixels.
+SMOOTHING = 5.2
+
+
+def arc_lengths(points: np.ndarray) -> np.ndarray:
+    """The distance along the curve to each point."""
+    return np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
+
+
+def resampled(points: np.ndarray, step: float) -> np.ndarray:
+    """The same curve, tip to tip, at even steps of about ``step``."""
+    along = arc_lengths(points)
+    even = np.linspace(0, along[-1], max(round(along[-1] / step), 1) + 1)
+    return np.stack([np.interp(even, along, axis) for axis in points.T], 1)
+
+
+def smoothed(points: np.ndarray, sigma: float) -> np.ndarray:
+    """A curve of even steps smoothed over ``sigma`` of them, with its ends held.
+
+    A Gaussian pulls every bend inwards, which shortens the curve. Smoothing the loss and adding it back undoes that.
+    """
+    margin = int(6 * sigma) + 1
+    padded = np.pad(points, ((margin, margin), (0, 0)), mode="reflect", reflect_type="odd")
+    once = ndimage.gaussian_filter1d(padded, sigma, axis=0)
+    return (2 * once - ndimage.gaussian_filter1d(once, sigma, axis=0))[margin:-margin]
+
+
+def tangents(points: np.ndarray) -> np.ndarray:
+    """Unit vectors along the curve."""
+    steps = np.gradient(points, axis=0)
+    return steps / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-12)
+
+
+def left_of(directions: np.ndarray) -> np.ndarray:
+    """Vectors turned a quarter turn anticlockwise."""
+    return directions[..., ::-1] * [-1, 1]
+
+
+def principal_axis(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """The direction in which points spread most, and that spread over the spread across it."""
+    centred = points - points.mean(0)
+    variances, directions = np.linalg.eigh(centred.T @ centred)
+    return directions[:, 1], float(np.sqrt(variances[1] / max(variances[0], 1e-12 * variances[1], 1e-30)))
+
+
+def sample(image: np.ndarray, points: np.ndarray, outside: float = 0) -> np.ndarray:
+    """An image interpolated linearly at pixel positions (..., 2) in (x, y) order."""
+    where = np.moveaxis(points[..., ::-1], -1, 0)
+    return ndimage.map_coordinates(image, where, order=1, mode="grid-constant", cval=outside)
+
+
+def sample_finite(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """As `sample`, but a NaN or the image's edge spoils only the points that are nearer to it than to a value."""
+    corner = np.clip(np.floor(points.reshape(-1, 2).min(0)).astype(int), 0, np.array(image.shape[::-1]) - 1)
+    right, top = np.maximum(np.ceil(points.reshape(-1, 2).max(0)).astype(int), corner) + 1
+    part = np.asarray(image[corner[1] : top, corner[0] : right], "f4")
+    finite = np.isfinite(part)
+    total, weight = (sample(values, points - corner) for values in (np.where(finite, part, 0), finite.astype("f4")))
+    return np.divide(total, weight, out=np.full_like(total, np.nan), where=weight >= 0.5)

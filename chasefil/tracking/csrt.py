@@ -1,0 +1,80 @@
+"""Zheng et al.'s tracking: boxes around groups of pieces, carried on by OpenCV's CSRT (Lukežič et al. 2017)."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import cv2
+import numpy as np
+
+from chasefil.boxes import distance_from
+from chasefil.tracking.frames import SMALLEST_TRACKED, Frame, Links, Sighting
+from chasefil.tracking.overlap import PIECE_GAP
+
+#: Every frame is drawn north up at the paper's scale, in arcsec per pixel, with room for prominences and padding.
+SCALE, SIDE = 1.04, 2400
+PADDING = 10  # pixels
+THINNEST = 0.1  # of a box's length: CSRT raises on thinner boxes
+
+Rectangle = tuple[int, int, int, int]
+
+
+def link_by_csrt(frames: Sequence[Frame]) -> Links:
+    """Link sound frames, given in order of time. One missed frame ends a track."""
+    links, count = Links({}, []), 0
+    previous: list[tuple[Rectangle, list[Sighting]]] = []
+    previous_picture = None
+    for frame in frames:
+        picture, groups = _grouped(frame)
+        carried = [(_carried(box, previous_picture, picture), members) for box, members in previous]
+        for box, members in groups:
+            overlap, parents = max(((_overlap(box, old), seen) for old, seen in carried), default=(0, []))
+            count += not overlap
+            links.tracks.update(dict.fromkeys(members, links.tracks[parents[0]] if overlap else count))
+            if overlap:
+                links.edges.extend(product(parents[:1], members[:1]))
+        previous, previous_picture = groups, picture
+    return links
+
+
+def _grouped(frame: Frame) -> tuple[np.ndarray, list[tuple[Rectangle, list[Sighting]]]]:
+    """The binary picture, and each group's box and members, the largest first."""
+    mask = np.zeros((SIDE, SIDE), "u1")
+    places = []
+    for filament in frame.filaments:
+        for outline in filament.outline_pixels():
+            cv2.fillPoly(mask, [_drawn(frame, outline)], (255,))
+        places.append(_drawn(frame, filament.pixels))
+        mask[tuple(places[-1].T[::-1])] = 255
+    regions = cv2.connectedComponents((distance_from(mask > 0) <= PIECE_GAP / SCALE / 2).view("u1"))[1]
+    owners = np.array([regions[points[0, 1], points[0, 0]] for points in places])
+    areas = np.array([filament.area.value for filament in frame.filaments])
+    groups = []
+    for region in np.unique(owners):
+        members = sorted(np.flatnonzero(owners == region), key=lambda index: -areas[index])
+        if areas[members].sum() >= SMALLEST_TRACKED:
+            box = _padded(np.vstack([places[index] for index in members]))
+            groups.append((box, [Sighting(frame.number, frame.filaments[index].label) for index in members]))
+    return cv2.cvtColor(mask, cv2.COLOR_GRAY2BGR), groups
+
+
+def _drawn(frame: Frame, pixels: np.ndarray) -> np.ndarray:
+    return np.rint(frame.disk.to_sky(pixels) / SCALE + SIDE / 2).clip(0, SIDE - 1).astype("i4")
+
+
+def _padded(points: np.ndarray) -> Rectangle:
+    size = np.ptp(points, axis=0) + 1 + 2 * PADDING
+    size = np.minimum(np.maximum(size, THINNEST * size.max()), SIDE).astype(int)
+    corner = np.clip((points.min(0) + points.max(0) + 1 - size) // 2, 0, SIDE - size)
+    return int(corner[0]), int(corner[1]), int(size[0]), int(size[1])
+
+
+def _carried(box: Rectangle, before: np.ndarray | None, after: np.ndarray) -> Rectangle:
+    """Where CSRT finds a box in the next picture; an empty box if it loses it."""
+    tracker = cv2.TrackerCSRT.create()
+    tracker.init(np.asarray(before), box)
+    found, (left, bottom, width, height) = tracker.update(after)
+    return (left, bottom, width, height) if found else (0, 0, 0, 0)
+
+
+def _overlap(first: Rectangle, second: Rectangle) -> int:
+    return int(cv2.rectangleIntersectionArea(first, second))

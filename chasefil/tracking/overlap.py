@@ -1,0 +1,161 @@
+"""Linking filaments by overlap after differential rotation.
+
+The memory is a cloud of points that turn with the Sun, each owned by a track. Every point of a new filament votes
+for the owner of the nearest one. Points that the new filaments cover are replaced; the others linger, so that a
+filament, or a part of one, is known again after missed frames.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from networkx.utils import UnionFind
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+
+from chasefil.filaments.pieces import continue_each_other
+from chasefil.tracking.frames import (
+    FILAMENT_RADIUS,
+    SMALLEST_TRACKED,
+    Frame,
+    Links,
+    Sighting,
+    points_of,
+    remembered,
+    tolerance,
+)
+from chasefil.tracking.rotation import Anchors
+
+#: A match needs this share of the new filament, or this share of the remembered one: filaments grow and shrink.
+OF_NEW, OF_OLD = 0.25, 0.4
+LINGERING_VOTE = 0.6
+PIECE_GAP = 52.0  # arcsec: Zheng et al. count pieces this close as one filament
+LARGEST_JUMP, JUMP_CELL = 80.0, 8.0  # arcsec
+
+#: ``track`` owns the point; ``host`` is the track of the filament that it last lay in, which differs after a merger.
+_POINT = np.dtype([("anchor", "f8", 3), ("day", "f8"), *((name, "i8") for name in ("track", "host", "step", "frame", "label"))])
+
+
+def link_by_overlap(frames: Sequence[Frame]) -> Links:
+    """Link sound frames, given in order of time."""
+    linker = _Linker()
+    for step, frame in enumerate(frames):
+        if frame.filaments:
+            linker.add(step, frame)
+    return Links({sighting: linker.same[track] for sighting, track in linker.tracks.items()}, linker.edges)
+
+
+class _Linker:
+    def __init__(self) -> None:
+        self.memory = np.zeros(0, _POINT)
+        self.tracks: dict[Sighting, int] = {}
+        self.edges: list[tuple[Sighting, Sighting]] = []
+        self.same, self.count = UnionFind(), 0
+        #: For each track, the step and the day on which it was last on its own.
+        self.last_alone: dict[int, tuple[int, float]] = {}
+
+    def add(self, step: int, frame: Frame) -> None:
+        view = frame.viewpoint
+        shapes = [points_of(filament) for filament in frame.filaments]
+        sizes = np.array([len(shape) for shape in shapes])
+        sky, piece = np.vstack(shapes), np.repeat(np.arange(len(shapes)), sizes)
+
+        old = self.memory[remembered(step - self.memory["step"], view.days - self.memory["day"])]
+        predicted, mu = Anchors(old["anchor"], FILAMENT_RADIUS).seen_from(view)
+        old, predicted = old[mu > -0.05], predicted[mu > -0.05]
+        fresh = old["step"] == old["step"].max(initial=0)
+        if min(len(shapes), len(np.unique(old["label"][fresh]))) >= 3 and (jump := _jump(predicted[fresh], sky)).any():
+            predicted += jump
+            old["anchor"] = Anchors.at(predicted, view, FILAMENT_RADIUS).rows
+            kept = np.isfinite(old["anchor"]).all(1)
+            old, predicted, fresh = old[kept], predicted[kept], fresh[kept]
+        reach = tolerance(view.days - old["day"])
+        nearest, weight = _votes(sky, predicted, reach, fresh)
+
+        names, column = np.unique(old["track"], return_inverse=True)
+        voting = weight > 0
+        votes = np.zeros((len(shapes), len(names)))
+        np.add.at(votes, (piece[voting], column[nearest[voting]]), weight[voting])
+        covered = KDTree(sky).query(predicted, distance_upper_bound=reach.max(initial=1))[0] < reach
+        old_sizes = np.bincount(column, minlength=len(names))
+        plausible = (votes >= OF_NEW * sizes[:, None]) | (votes >= OF_OLD * np.maximum(old_sizes, 0.05 * sizes[:, None]))
+        chosen = [int(names[index]) if index >= 0 else 0 for index in _assign(votes * plausible)]
+
+        new = np.zeros(len(sky), _POINT)
+        new["anchor"], new["step"], new["frame"] = Anchors.at(sky, view, FILAMENT_RADIUS).rows, step, frame.number
+        new["day"] = view.days
+        for index, (filament, track) in enumerate(zip(frame.filaments, chosen, strict=True)):
+            if not track and filament.area.value < SMALLEST_TRACKED:
+                continue
+            if not track:
+                track = self.count = self.count + 1
+            sighting, own = Sighting(frame.number, filament.label), piece == index
+            self.tracks[sighting], self.last_alone[track] = track, (step, view.days)
+            new["track"][own] = new["host"][own] = track
+            new["label"][own] = filament.label
+            voters = np.flatnonzero(own & voting)
+            parents = old[nearest[voters]]
+            for other in names[plausible[index]].tolist():
+                since, day = self.last_alone[other]
+                if other not in chosen and remembered(step - since, view.days - day):
+                    new["track"][voters[parents["track"] == other]] = other
+            self._record_parents(sighting, parents[np.isin(parents["track"], names[plausible[index]])])
+            self._unite_if_flickering(track, parents, shapes, index, chosen)
+        self.memory = np.concatenate([old[~covered], new[new["track"] > 0]])
+
+    def _record_parents(self, sighting: Sighting, parents: np.ndarray) -> None:
+        """Of each track that voted, its latest sightings that did so in earnest."""
+        for track in np.unique(parents["track"]):
+            own = parents[parents["track"] == track]
+            sources, counts = np.unique(own[["step", "frame", "label"]], return_counts=True)
+            sources = sources[counts >= 0.1 * counts.max()]
+            for _, frame, label in sources[sources["step"] == sources["step"].max()].tolist():
+                self.edges.append((Sighting(frame, label), sighting))
+
+    def _unite_if_flickering(
+        self, track: int, parents: np.ndarray, shapes: list[np.ndarray], index: int, chosen: list[int]
+    ) -> None:
+        """Pieces in line that join and part again are one filament with a faint stretch, not two that met."""
+        hosts = parents["host"][parents["track"] == track]
+        for host in np.unique(hosts[hosts != track]).tolist():
+            others = (shape for shape, other in zip(shapes, chosen, strict=True) if other == host)
+            if any(continue_each_other(shapes[index], shape, PIECE_GAP) for shape in others):
+                self.same.union(track, host)
+
+
+def _votes(sky: np.ndarray, predicted: np.ndarray, reach: np.ndarray, fresh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each new point, the remembered point that it votes for, and the vote's weight."""
+    nearest, weight = np.zeros(len(sky), int), np.zeros(len(sky))
+    for tier, worth in ((np.flatnonzero(fresh), 1.0), (np.flatnonzero(~fresh), LINGERING_VOTE)):
+        if len(tier):
+            distance, found = KDTree(predicted[tier]).query(sky, distance_upper_bound=2 * reach[tier].max())
+            found = tier[np.minimum(found, len(tier) - 1)]
+            vote = worth * np.exp(-0.5 * (distance / reach[found]) ** 2) * (distance < 2 * reach[found])
+            nearest, weight = np.where(vote > weight, found, nearest), np.maximum(vote, weight)
+    return nearest, weight
+
+
+def _assign(votes: np.ndarray) -> np.ndarray:
+    """Each filament's track (a column), or -1. One to one where the votes allow; pieces left over join their best."""
+    if not votes.size:
+        return np.full(len(votes), -1)
+    best = votes.max(1)
+    votes = votes * (votes >= 0.5 * best[:, None])
+    choice = np.where(best > 0, votes.argmax(1), -1)
+    rows, columns = linear_sum_assignment(votes, maximize=True)
+    real = votes[rows, columns] > 0
+    choice[rows[real]] = columns[real]
+    return choice
+
+
+def _jump(predicted: np.ndarray, sky: np.ndarray) -> np.ndarray:
+    """The pointing jump, in arcsec, that the whole frame agrees on; zero unless it fits far better than none."""
+    margin = int(LARGEST_JUMP / JUMP_CELL)
+    corner = np.minimum(predicted.min(0), sky.min(0))
+    cells = [((points - corner) / JUMP_CELL).astype(int) for points in (predicted, sky)]
+    before, after = np.zeros((2, *(np.maximum(cells[0].max(0), cells[1].max(0)) + 1)), "f4")
+    before[tuple(cells[0].T)] = after[tuple(cells[1].T)] = 1
+    overlap = cv2.matchTemplate(np.pad(after, margin), before, cv2.TM_CCORR)
+    if overlap.max() < max(1.5 * overlap[margin, margin], 0.45 * min(before.sum(), after.sum())):
+        return np.zeros(2)
+    return (np.array(np.unravel_index(overlap.argmax(), overlap.shape)) - margin) * JUMP_CELL

@@ -1,0 +1,133 @@
+"""One filament through time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import astropy.units as u
+import numpy as np
+from astropy.coordinates import SkyCoord
+from astropy.table import QTable
+from astropy.time import Time
+from matplotlib.figure import Figure
+
+from chasefil import plotting
+from chasefil.cube import grid_of
+from chasefil.filaments.columns import CLOUD_COLUMNS, SHAPE_COLUMNS, TIME, Heading, make_table
+from chasefil.filaments.filament import Filament
+from chasefil.pointing import stated_disk
+from chasefil.tracking.frames import anchors_of
+from chasefil.tracking.pictures import images_at
+from chasefil.tracking.time_distance import TimeDistance, time_distance
+
+_SUMMED = ("area", "length", "surface_area", "surface_length")
+_COLUMNS = {
+    **TIME,
+    "pieces": Heading("Number of the track's filaments in the frame", kind=int),
+    **{name: SHAPE_COLUMNS[name] for name in ("x", "y", *_SUMMED)},
+    **{name: CLOUD_COLUMNS[name] for name in ("velocity", "velocity_spread")},
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Track:
+    """The filaments that share one identity. Iterating gives them in order of time."""
+
+    number: int
+    #: For each frame in which it was seen, its pieces.
+    sightings: tuple[tuple[Filament, ...], ...]
+
+    def __repr__(self) -> str:
+        return f"<Track {self.number} in {len(self.sightings)} frame(s), {self.times[0].isot} to {self.times[-1].isot}>"
+
+    def __iter__(self) -> Iterator[Filament]:
+        return iter(self.filaments)
+
+    @property
+    def filaments(self) -> tuple[Filament, ...]:
+        """Every piece in every frame, in order of time."""
+        return tuple(piece for pieces in self.sightings for piece in pieces)
+
+    @property
+    def times(self) -> Time:
+        """When it was seen."""
+        return Time([pieces[0].disk.viewpoint.isot for pieces in self.sightings])
+
+    def centroids(self) -> np.ndarray:
+        """Its helioprojective centroid (west, north) in each frame, in arcsec."""
+        return np.array(
+            [pieces[0].disk.to_sky(np.vstack([one.pixels for one in pieces]).mean(0)) for pieces in self.sightings]
+        )
+
+    def to_table(self) -> QTable:
+        """A row for each frame, with the pieces taken together. Velocities are NaN without a cloud fit."""
+        rows = []
+        for pieces, (x, y) in zip(self.sightings, self.centroids(), strict=True):
+            measured = [piece.measurements() for piece in pieces]
+            row = {"time": measured[0]["time"], "pieces": len(pieces), "x": x, "y": y}
+            row |= {name: sum(one[name] for one in measured) for name in _SUMMED}
+            if fitted := [one for one in measured if one.get("fitted_share", 0) > 0]:
+                weights = [one["area"] * one["fitted_share"] for one in fitted]
+                mean = np.average([one["velocity"] for one in fitted], weights=weights)
+                squares = [one["velocity_spread"] ** 2 + (one["velocity"] - mean) ** 2 for one in fitted]
+                row |= {"velocity": mean, "velocity_spread": np.sqrt(np.average(squares, weights=weights))}
+            rows.append(row)
+        return make_table(rows, _COLUMNS)
+
+    def plot(self) -> Figure:
+        """Draw area, length and, where it is known, velocity with its spread, against time."""
+        table = self.to_table()
+        names = ["area", "length", *(["velocity"] if np.isfinite(table["velocity"]).any() else [])]
+        figure = plotting.new_figure(7, 2.2 * len(names) + 0.5)
+        hours = (table["time"] - table["time"][0]).to_value(u.hour)
+        for axes, name in zip(figure.subplots(len(names), sharex=True), names, strict=True):
+            spread = table["velocity_spread"].value if name == "velocity" else None
+            axes.errorbar(hours, table[name].value, spread, fmt="o-", markersize=4)
+            axes.set_ylabel(plotting.axis_label(name.capitalize(), table[name].unit))
+        axes.set_xlabel(f"Hours after {table['time'][0].isot[:19]}")
+        figure.suptitle(f"Track {self.number}")
+        return figure
+
+    def plot_cutouts(self, images: Iterable[Any], most: int = 6) -> Figure:
+        """Draw up to ``most`` cut-outs that follow it, from Maps or cubes in any order.
+
+        The first image after its last sighting is shown too, where it would have been.
+        """
+        seen = {pieces[0].disk.viewpoint.isot: pieces for pieces in self.sightings}
+        timed = sorted(((grid_of(image).viewpoint.isot, image) for image in images), key=lambda pair: pair[0])
+        later = [pair for pair in timed if pair[0] > max(seen)][:1]
+        timed = [pair for pair in timed if pair[0] in seen] + later
+        chosen = [timed[index] for index in np.unique(np.linspace(0, len(timed) - 1, most).round().astype(int)) if timed]
+        shown = list(images_at(dict(chosen), (image for _, image in chosen)))
+        anchors = anchors_of(max(self.sightings, key=lambda pieces: sum(one.area.value for one in pieces)))
+        columns = min(len(shown), 3)
+        rows = -(-len(shown) // columns)
+        figure = plotting.new_figure(4.4 * columns, 4.2 * rows)
+        for place, (time, image) in zip(figure.add_gridspec(rows, columns), shown, strict=False):
+            disk = stated_disk(image)
+            pixels = disk.to_pixels(anchors.seen_from(disk.viewpoint)[0])
+            half = 0.6 * np.ptp(pixels, axis=0).max() + 30 / disk.scale
+            x, y = np.clip((pixels.min(0) + pixels.max(0)) / 2, 0, np.array(disk.shape[::-1]) - 1)
+            box = (slice(max(int(y - half), 0), int(y + half)), slice(max(int(x - half), 0), int(x + half)))
+            axes = plotting.sky_axes(image.wcs, figure=figure, place=place)
+            plotting.draw_map(axes, image, box)
+            axes.set_title(time[:19])
+            for piece in seen.get(time, ()):
+                piece.plot(axes)
+        return figure
+
+    def time_distance(
+        self, images: Iterable[Any], path: SkyCoord | None = None, width: u.Quantity = 5 * u.arcsec
+    ) -> TimeDistance:
+        """Sample Maps or cubes along one path that turns with the Sun, so that the filament's own motion shows.
+
+        By default the path crosses the middle of its largest sighting at a right angle.
+        """
+        if path is None:
+            largest = max(self.filaments, key=lambda filament: filament.area.value)
+            spine = largest.spine().pixels
+            middle, reach = len(spine) // 2, min(len(spine) // 2, 15)
+            along = spine[min(middle + reach, len(spine) - 1)] - spine[middle - reach]
+            across = along[::-1] * [-1, 1] / np.hypot(*along) * 60 / largest.disk.scale
+            path = largest.disk.coords(np.array([spine[middle] - across, spine[middle] + across]))
+        return time_distance(images, path, width)
