@@ -31,3 +31,23 @@ def grown(mask: np.ndarray, reach: float) -> np.ndarray:
     """A mask grown by ``reach`` pixels in rows and columns."""
     side = 2 * int(np.ceil(reach)) + 1
     return cv2.dilate(mask.view("u1"), np.ones((side, side), "u1")).view(bool)
+
+
+def pieces_holding(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected pieces of a mask that hold any of the seeds."""
+    count, pieces = cv2.connectedComponents(mask.view("u1"))
+    return (np.bincount(pieces[seeds & mask], minlength=count) > 0)[pieces]
+
+
+def large_pieces(mask: np.ndarray, pixels: float) -> np.ndarray:
+    """The connected pieces of a mask that have at least so many pixels."""
+    count, pieces = cv2.connectedComponents(mask.view("u1"))
+    large = np.zeros_like(mask)
+    large[mask] = (np.bincount(pieces[mask], minlength=count) >= pixels)[pieces[mask]]
+    return large
+
+
+def binned(image: np.ndarray, factor: int) -> np.ndarray:
+    """The means of squares of ``factor`` pixels; what is left over at the far edges is dropped."""
+    rows, columns = (size // factor for size in image.shape)
+    return cv2.resize(image[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)

@@ -188,7 +188,9 @@ class HalphaCube(NDCube):
         """The image at H-alpha's rest wavelength, interpolated between the two nearest channels."""
         return self.image_at(0 * u.AA)
 
-    def _in_blocks(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    def _in_blocks(
+        self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         step = max(BLOCK // len(channels), 1)
         for start in range(0, len(rows), step):
             part = slice(start, start + step)

@@ -1,13 +1,14 @@
 """Where the solar disk lies on a grid of pixels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
+from astropy.time import Time
 from astropy.wcs import WCS
 from astropy.wcs.wcsapi import BaseHighLevelWCS
 from sunpy.coordinates import Helioprojective
@@ -40,20 +41,28 @@ class Disk:
     @classmethod
     def from_wcs(cls, wcs: BaseHighLevelWCS, shape: tuple[int, int], meta: Mapping[str, Any]) -> "Disk":
         """From any two-dimensional helioprojective WCS."""
-        step = max(*shape, 2) - 1.0
-        corners = wcs.pixel_to_world(np.array([0, step, 0]), np.array([0, 0, step]))
-        if not isinstance(getattr(corners, "frame", None), Helioprojective):
+        middle, step = (np.array(shape[::-1]) - 1) / 2, max(shape) / 20
+        points = wcs.pixel_to_world(*(middle + step * np.array([[0, 0], [1, 0], [0, 1]])).T)
+        if not isinstance(getattr(points, "frame", None), Helioprojective):
             raise InputError("the WCS must be helioprojective (CTYPE HPLN and HPLT)")
-        if corners.obstime is None:
+        if points.obstime is None:
             raise InputError("the WCS has no time: set DATE-OBS")
-        observer = corners.observer
-        viewpoint = Viewpoint.earth(corners.obstime) if observer is None else Viewpoint.of(observer, corners.obstime)
-        sky = np.stack([corners.Tx.arcsec, corners.Ty.arcsec])
+        observer = points.observer
+        viewpoint = Viewpoint.earth(points.obstime) if observer is None else Viewpoint.of(observer, points.obstime)
+        sky = np.stack([points.Tx.arcsec, points.Ty.arcsec])
         matrix = (sky[:, 1:] - sky[:, :1]) / step
         if not abs(np.linalg.det(matrix)) > 0:
             raise InputError("the WCS has no usable plate scale")
         cards = {key: meta[key] for key in CARDS if key in meta}
-        return cls(shape, np.linalg.solve(matrix, -sky[:, 0]), matrix, viewpoint, cards)
+        return cls(shape, middle - np.linalg.solve(matrix, sky[:, 0]), matrix, viewpoint, cards)
+
+    @classmethod
+    def from_header(cls, header: Mapping[str, Any], shape: tuple[int, int]) -> "Disk":
+        """The inverse of `header`, for our own files: it is fifty times faster than going through a WCS."""
+        matrix = np.array([[header[f"CDELT{i}"] * header[f"PC{i}_{j}"] for j in (1, 2)] for i in (1, 2)])
+        viewpoint = Viewpoint(Time(header["DATE-OBS"]), header["HGLN_OBS"], header["HGLT_OBS"], header["DSUN_OBS"])
+        cards = {key: header[key] for key in CARDS if key in header}
+        return cls(shape, np.array([header["CRPIX1"], header["CRPIX2"]]) - 1, matrix, viewpoint, cards)
 
     @cached_property
     def scale(self) -> float:
@@ -116,6 +125,11 @@ class Disk:
         """Whether the two grids have the same pixels at the same places, to a quarter of a pixel."""
         corners = np.array([[0, 0], [self.shape[1], 0], [0, self.shape[0]]])
         return self.shape == other.shape and np.abs(other.to_pixels(self.to_sky(corners)) - corners).max() < 0.25
+
+    def binned(self, factor: int) -> "Disk":
+        """The grid whose pixels are squares of ``factor`` of these; what is left over at the far edges is dropped."""
+        shape = (self.shape[0] // factor, self.shape[1] // factor)
+        return replace(self, shape=shape, center=(self.center + 0.5) / factor - 0.5, matrix=self.matrix * factor)
 
     def header(self) -> dict[str, Any]:
         """The cards of a standard solar WCS for this grid."""

@@ -11,9 +11,9 @@ from chasefil.pointing import locate, pixels_of_map
 from chasefil.quiet_sun import QuietSun
 
 
-def quiet_sun_of(data: np.ndarray, mu: np.ndarray) -> QuietSun:
-    """The limb darkening of one image, from a thinned sample of its pixels."""
-    step = max(min(data.shape) // 300, 1)
+def quiet_sun_of(data: np.ndarray, mu: np.ndarray, side: int = 300) -> QuietSun:
+    """The limb darkening of one image, from a sample of about ``side`` by ``side`` of its pixels."""
+    step = max(min(data.shape) // side, 1)
     return QuietSun.from_rings(mu[::step, ::step].ravel(), data[::step, ::step].reshape(-1, 1))
 
 

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
+from chasefil.boxes import binned
+
 COARSE_SIDE = 320  # pixels: the circle is first sought in a copy this small
 RAYS = 720
 
@@ -27,15 +29,12 @@ def fit_limb(image: np.ndarray) -> Limb | None:
     well supported and holds a bright disk is the Sun.
     """
     image = np.asarray(image, "f4")
-    if min(image.shape) < 32:
-        return None
     if not np.isfinite(image.sum()):
         image = np.nan_to_num(image, nan=0, posinf=0, neginf=0)
     shrink = max(round(max(image.shape) / COARSE_SIDE), 1)
-    rows, columns = (size // shrink for size in image.shape)
-    if min(rows, columns) < 16:
+    if min(image.shape) < 16 * shrink:
         return None
-    small = cv2.resize(image[: rows * shrink, : columns * shrink], (columns, rows), interpolation=cv2.INTER_AREA)
+    small = binned(image, shrink)
     limbs = []
     for center, radius in _rough_circles(small):
         if _is_bright_disk(small, center, radius):

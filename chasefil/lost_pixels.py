@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from chasefil.boxes import grown
+from chasefil.boxes import grown, pieces_holding
 
 MARGIN = 4.0  # arcsec: blur and interpolation spread a loss into its neighbours
 SHADOW_WIDTH = 90.0  # arcsec: no filament or sunspot is this wide and nearly black
@@ -48,10 +48,7 @@ def _wide_parts(mask: np.ndarray, width: float) -> np.ndarray | None:
     if np.count_nonzero(mask) < side**2:
         return None
     cores = cv2.erode(mask.view("u1"), np.ones((side, side), "u1"), borderValue=(0,)).view(bool)
-    if not cores.any():
-        return None
-    count, regions = cv2.connectedComponents(mask.view("u1"))
-    return (np.bincount(regions[cores], minlength=count) > 0)[regions]
+    return pieces_holding(mask, cores) if cores.any() else None
 
 
 def _dropped_lines(data: np.ndarray, dark: np.ndarray, inner: np.ndarray) -> np.ndarray | None:

@@ -29,9 +29,7 @@ def on_limb(disk: Disk, limb: Limb, *, limb_height: float | None = None) -> Disk
     return replace(disk, center=limb.center, cards={**disk.cards, **cards})
 
 
-def checked_against_limb(
-    disk: Disk, image: np.ndarray, *, limb_height: float = 1.0, trust_header: bool = True
-) -> Disk:
+def checked_against_limb(disk: Disk, image: np.ndarray, *, limb_height: float = 1.0, trust_header: bool = True) -> Disk:
     """The header's grid, corrected where the limb contradicts it. A cut-out that shows no limb keeps its header."""
     limb = fit_limb(image)
     if limb is not None:

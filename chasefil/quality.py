@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from chasefil.boxes import binned
 from chasefil.flat_image import FlatImage
 
 #: Arcsec per pixel of the copy on which a frame is judged, so that the limits hold at any binning.
@@ -41,12 +42,9 @@ def problems_of(flat: FlatImage) -> list[str]:
 def _texture(flat: FlatImage) -> tuple[float, float, float]:
     """The range of large-scale brightness, the share of fine detail that is in stripes, and fine over coarse detail."""
     shrink = max(round(JUDGING_SCALE / flat.disk.scale), 1)
-    rows, columns = (size // shrink for size in flat.disk.shape)
-    cropped = flat.contrast[: rows * shrink, : columns * shrink]
-    contrast = cv2.resize(cropped, (columns, rows), interpolation=cv2.INTER_AREA)
-    y, x = np.ogrid[shrink // 2 : rows * shrink : shrink, shrink // 2 : columns * shrink : shrink]
-    inside = flat.usable[y, x] & (flat.disk.mu(y, x) > 0.35)
-    pixel = 1 / (flat.disk.scale * shrink)  # per arcsec
+    contrast, disk = binned(flat.contrast, shrink), flat.disk.binned(shrink)
+    inside = (binned(flat.usable.view("u1"), shrink) > 0) & (disk.mu() > 0.35)
+    pixel = 1 / disk.scale  # per arcsec
 
     # A median over 200 arcsec passes over filaments and most plage, but not cloud.
     grey = np.clip(contrast * 128, 0, 255).astype("u1")
@@ -55,6 +53,8 @@ def _texture(flat: FlatImage) -> tuple[float, float, float]:
     fine = contrast - smooth
     scatter = max(float(np.median(abs(fine[inside]))), 1e-6)
     clipped = np.clip(fine / scatter, -3, 3) * inside
-    stripes = [np.sqrt((clipped.sum(axis) ** 2 / np.maximum(inside.sum(axis), 1)).sum() / inside.sum()) for axis in (0, 1)]
+    stripes = [
+        np.sqrt((clipped.sum(axis) ** 2 / np.maximum(inside.sum(axis), 1)).sum() / inside.sum()) for axis in (0, 1)
+    ]
     detail = scatter / max(float(np.median(abs(smooth - smoother)[inside])), 1e-6)
     return float(np.ptp(np.percentile(broad, [1, 99]))), float(max(stripes)), detail

@@ -157,7 +157,10 @@ class CloudFit:
             raise InputError("that pixel is not in the fitted mask")
         index, unit = found[0], self.intensity_unit
         table = QTable({"wavelength": self.spectra.wavelengths * u.AA})
-        table["observed"], table["background"] = self.spectra.observed[index] * unit, self.spectra.background[index] * unit
+        table["observed"], table["background"] = (
+            self.spectra.observed[index] * unit,
+            self.spectra.background[index] * unit,
+        )
         table.meta = {name: self.values[name][index] * self.unit_of(name) for name in (*PARAMETERS, "zero_wavelength")}
         resolution = self.spectra.resolution * u.AA
         table["model"] = cloud_spectrum(table["wavelength"], table["background"], **table.meta, resolution=resolution)

@@ -47,5 +47,7 @@ def cloud_spectrum(
     if blur := (value_in(resolution, u.AA, "resolution") / FWHM_PER_SIGMA) ** 2:
         slope = 2 * x * thickness / width
         curvature = slope**2 + thickness * (2 - 4 * x**2) / width**2
-        absorbable = absorbable + blur * (absorbable * curvature / 2 + np.gradient(background, channels, axis=-1) * slope)
+        absorbable = absorbable + blur * (
+            absorbable * curvature / 2 + np.gradient(background, channels, axis=-1) * slope
+        )
     return source + absorbable * np.exp(-thickness)

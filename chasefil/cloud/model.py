@@ -16,7 +16,7 @@ from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in, labels_of
 from chasefil.filaments.filament import Filament
 from chasefil.regions import region_mask
-from chasefil.threads import thread_map
+from chasefil.threads import serial_algebra, thread_map
 from chasefil.units import KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
 
 #: Angstrom. Beyond the first from line centre, where only fast clouds show, channels this far apart are enough
@@ -96,7 +96,10 @@ class CloudModel:
         """
         if not isinstance(cube, HalphaCube):
             raise InputError(f"the cloud model needs a HalphaCube, not a {type(cube).__name__}")
-        pieces, disk = _pieces(filaments, cube)
+        with serial_algebra():
+            return self._fit(cube, *_pieces(filaments, cube), background)
+
+    def _fit(self, cube: HalphaCube, pieces: tuple[Filament, ...], disk: Disk, background: Any) -> CloudFit:
         channels = self._channels(cube)
         inversion = self._inversion(cube, cube.offsets[channels])
         taken = np.zeros(disk.shape, bool)
@@ -112,7 +115,9 @@ class CloudModel:
         else:
             observed, groups = scene.given(background)
 
-        values = {name: np.full(len(pixels), np.nan, "f8" if name == "zero_wavelength" else "f4") for name in QUANTITIES}
+        values = {
+            name: np.full(len(pixels), np.nan, "f8" if name == "zero_wavelength" else "f4") for name in QUANTITIES
+        }
         values["flags"] = np.where(scene.mu > 0, CloudFlag.NO_BACKGROUND, CloudFlag.OFF_DISK).astype("u1")
         used = np.full_like(observed, np.nan)
 

@@ -45,7 +45,9 @@ class Scene:
         """The spectra of the pixels to fit, and then of each other set of positions (x, y)."""
         sets = [np.c_[self.columns, self.rows], *others]
         columns, rows = np.vstack(sets).T
-        return np.split(self.cube.read_spectra(rows, columns, self.channels), np.cumsum([len(one) for one in sets[:-1]]))
+        return np.split(
+            self.cube.read_spectra(rows, columns, self.channels), np.cumsum([len(one) for one in sets[:-1]])
+        )
 
     def given(self, background: Any) -> tuple[np.ndarray, Groups]:
         """The observed spectra, with the user's spectrum or region as the background of them all."""

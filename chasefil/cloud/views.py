@@ -18,7 +18,9 @@ def six_views(
     places = [grid[:2, 0], grid[:2, 1], grid[:2, 2], grid[2:, 0]]
     box, spine = filament.surroundings(ring[1] + 5), filament.spine()
     panels = [plotting.sky_axes(filament.wcs, figure=figure, place=place) for place in places]
-    for axes, title in zip(panels, ("Outline and background ring", "Velocity", "Skeleton", "Spine and barbs"), strict=True):
+    for axes, title in zip(
+        panels, ("Outline and background ring", "Velocity", "Skeleton", "Spine and barbs"), strict=True
+    ):
         axes.set_title(title)
         if title == "Velocity":
             plotting.draw_map(axes, velocity, box, bar=title)

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from chasefil.boxes import Box
 from chasefil.filaments.curves import principal_axis
 
+SMALLEST_PIECE = 69.0  # arcsec²: Zheng et al. drop smaller pieces as fibrils
 LONGEST_GAP = 15.0  # arcsec
 END_LENGTH = 30.0  # arcsec: the stretch next to a gap that gives a piece's direction there
 ALIGNMENT = np.cos(np.radians(30))
@@ -26,7 +27,9 @@ def label_filaments(mask: np.ndarray, scale: float) -> np.ndarray:
     boxes = ndimage.find_objects(pieces)
     pixels = [np.argwhere(pieces[box] == number) + _corner(box) for number, box in enumerate(boxes, 1)]
     links = [
-        pair for pair in _near_pairs(boxes, LONGEST_GAP / scale) if continue_each_other(*(pixels[i] * scale for i in pair))
+        pair
+        for pair in _near_pairs(boxes, LONGEST_GAP / scale)
+        if continue_each_other(*(pixels[i] * scale for i in pair))
     ]
     first, second = np.array(links, "i4").reshape(-1, 2).T
     graph = sparse.coo_array((np.ones(len(links)), (first, second)), (count - 1, count - 1))
@@ -60,7 +63,9 @@ def continue_each_other(first: np.ndarray, second: np.ndarray, gap: float = LONG
     if not np.isfinite(gaps.min()):
         return False
     facing = (small[nearest[gaps.argmin()]], large[gaps.argmin()])
-    ends = [piece[np.linalg.norm(piece - at, axis=1) < END_LENGTH] for piece, at in zip((small, large), facing, strict=True)]
+    ends = [
+        piece[np.linalg.norm(piece - at, axis=1) < END_LENGTH] for piece, at in zip((small, large), facing, strict=True)
+    ]
     across = ends[1].mean(0) - ends[0].mean(0)
     axes = [axis for axis, elongation in map(principal_axis, ends) if elongation > ELONGATED]
     return bool(axes) and all(abs(axis @ across) > ALIGNMENT * np.linalg.norm(across) for axis in axes)

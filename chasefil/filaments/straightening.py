@@ -97,7 +97,9 @@ def straighten(image: GenericMap, path: SkyCoord, width: u.Quantity) -> Strip:
     disk = locate(image, check=False)
     sky, distance, offset = strip_grid(disk, path, width)
     pixels = disk.to_pixels(sky)
-    return Strip(curves.sample_finite(pixels_of_map(image), pixels), image.unit or u.one, distance, offset, pixels, disk)
+    return Strip(
+        curves.sample_finite(pixels_of_map(image), pixels), image.unit or u.one, distance, offset, pixels, disk
+    )
 
 
 def strip_grid(disk: Disk, path: SkyCoord, width: u.Quantity) -> tuple[np.ndarray, u.Quantity, u.Quantity]:

@@ -8,7 +8,7 @@ from typing import Any
 from astropy.time import Time
 from sunpy.time import parse_time
 
-from chasefil.exceptions import InputError
+from chasefil.exceptions import InputError, NoDateError
 
 TimeLike = str | Time | datetime
 NO_DATE = "no time of observation in the header or the name: give it with --date (date= in Python)"
@@ -61,5 +61,5 @@ def observation_time(header: Mapping[str, Any], name: str, date: TimeLike | None
     if time is None:
         time = time_in_name(name)
     if time is None:
-        raise InputError(NO_DATE)
+        raise NoDateError(NO_DATE)
     return time

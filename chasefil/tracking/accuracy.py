@@ -71,7 +71,11 @@ def tracking_accuracy(true: Iterable[Hashable], found: Iterable[int]) -> Trackin
     rows = []
     for filament, counts in tracks_of.items():
         if counts.total() >= FEWEST_SIGHTINGS:
-            own = [pair for pair in counts.most_common() if pair[0] and filaments_of[pair[0]].most_common(1)[0][0] == filament]
+            own = [
+                pair
+                for pair in counts.most_common()
+                if pair[0] and filaments_of[pair[0]].most_common(1)[0][0] == filament
+            ]
             track, right = own[0] if own else (0, 0)
             rows.append({"filament": str(filament), "track": track, "sightings": counts.total(), "right": right})
     if not rows:

@@ -75,7 +75,10 @@ class Chronicle:
         near = [
             points_of(one)
             for one in frame.filaments
-            if one.box[0].start <= top and one.box[0].stop >= bottom and one.box[1].start <= right and one.box[1].stop >= left
+            if one.box[0].start <= top
+            and one.box[0].stop >= bottom
+            and one.box[1].start <= right
+            and one.box[1].stop >= left
         ]
         return bool(near) and (KDTree(np.vstack(near)).query(sky)[0] < max(reach, 3)).mean() > STILL_THERE
 

@@ -33,7 +33,9 @@ PIECE_GAP = 52.0  # arcsec: Zheng et al. count pieces this close as one filament
 LARGEST_JUMP, JUMP_CELL = 80.0, 8.0  # arcsec
 
 #: ``track`` owns the point; ``host`` is the track of the filament that it last lay in, which differs after a merger.
-_POINT = np.dtype([("anchor", "f8", 3), ("day", "f8"), *((name, "i8") for name in ("track", "host", "step", "frame", "label"))])
+_POINT = np.dtype(
+    [("anchor", "f8", 3), ("day", "f8"), *((name, "i8") for name in ("track", "host", "step", "frame", "label"))]
+)
 
 
 def link_by_overlap(frames: Sequence[Frame]) -> Links:
@@ -78,7 +80,9 @@ class _Linker:
         np.add.at(votes, (piece[voting], column[nearest[voting]]), weight[voting])
         covered = KDTree(sky).query(predicted, distance_upper_bound=reach.max(initial=1))[0] < reach
         old_sizes = np.bincount(column, minlength=len(names))
-        plausible = (votes >= OF_NEW * sizes[:, None]) | (votes >= OF_OLD * np.maximum(old_sizes, 0.05 * sizes[:, None]))
+        plausible = (votes >= OF_NEW * sizes[:, None]) | (
+            votes >= OF_OLD * np.maximum(old_sizes, 0.05 * sizes[:, None])
+        )
         chosen = [int(names[index]) if index >= 0 else 0 for index in _assign(votes * plausible)]
 
         new = np.zeros(len(sky), _POINT)
@@ -123,7 +127,9 @@ class _Linker:
                 self.same.union(track, host)
 
 
-def _votes(sky: np.ndarray, predicted: np.ndarray, reach: np.ndarray, fresh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _votes(
+    sky: np.ndarray, predicted: np.ndarray, reach: np.ndarray, fresh: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each new point, the remembered point that it votes for, and the vote's weight."""
     nearest, weight = np.zeros(len(sky), int), np.zeros(len(sky))
     for tier, worth in ((np.flatnonzero(fresh), 1.0), (np.flatnonzero(~fresh), LINGERING_VOTE)):

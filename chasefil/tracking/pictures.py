@@ -66,7 +66,9 @@ def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[
         curves = [filament.spine().pixels, *filament.outline_pixels()]
         spine, *outlines = (filament.disk.to_sky(pixels) @ view[:, :2].T + view[:, 2] for pixels in curves)
         for lines, colour in ((outlines, OUTLINE), ([spine], SPINE)):
-            cv2.polylines(picture, [np.rint(16 * line).astype("i4") for line in lines], False, colour, 1, cv2.LINE_AA, 4)
+            cv2.polylines(
+                picture, [np.rint(16 * line).astype("i4") for line in lines], False, colour, 1, cv2.LINE_AA, 4
+            )
         if names.get(filament.label):
             write(str(names[filament.label]), (spine[-1] + [5, -5]).astype(int).tolist())
     write(disk.viewpoint.isot[:19], (8, 18))

@@ -29,8 +29,12 @@ class Anchors:
         days = np.full_like(latitude, viewpoint.days)
         return cls(np.stack([longitude + viewpoint.carrington_offset, latitude, days], -1), radius)
 
-    def seen_from(self, viewpoint: Viewpoint) -> tuple[np.ndarray, np.ndarray]:
-        """Their place on the sky after differential rotation, and μ, which is negative behind the limb."""
+    def on_globe(self, viewpoint: Viewpoint) -> tuple[np.ndarray, np.ndarray]:
+        """Their Stonyhurst longitude and latitude at the viewpoint's time, after differential rotation."""
         longitude, latitude, days = np.moveaxis(self.rows, -1, 0)
         drift = np.interp(latitude, _LATITUDES, _DRIFT) * (viewpoint.days - days)
-        return viewpoint.to_sky(longitude + drift - viewpoint.carrington_offset, latitude, self.radius)
+        return longitude + drift - viewpoint.carrington_offset, latitude
+
+    def seen_from(self, viewpoint: Viewpoint) -> tuple[np.ndarray, np.ndarray]:
+        """Their place on the viewpoint's sky, and μ, which is negative behind the limb."""
+        return viewpoint.to_sky(*self.on_globe(viewpoint), self.radius)

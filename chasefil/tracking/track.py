@@ -97,7 +97,9 @@ class Track:
         timed = sorted(((grid_of(image).viewpoint.isot, image) for image in images), key=lambda pair: pair[0])
         later = [pair for pair in timed if pair[0] > max(seen)][:1]
         timed = [pair for pair in timed if pair[0] in seen] + later
-        chosen = [timed[index] for index in np.unique(np.linspace(0, len(timed) - 1, most).round().astype(int)) if timed]
+        chosen = [
+            timed[index] for index in np.unique(np.linspace(0, len(timed) - 1, most).round().astype(int)) if timed
+        ]
         shown = list(images_at(dict(chosen), (image for _, image in chosen)))
         anchors = anchors_of(max(self.sightings, key=lambda pieces: sum(one.area.value for one in pieces)))
         columns = min(len(shown), 3)

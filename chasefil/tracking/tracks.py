@@ -38,7 +38,9 @@ class Tracks:
         #: The track of each (frame, label) that has one.
         self.identities = {sighting: numbers[track] for sighting, track in links.tracks.items()}
         self._sound = [frame for frame in frames if not frame.suspect]
-        self._histories: dict[int, dict[int, list[Filament]]] = {number: defaultdict(list) for number in numbers.values()}
+        self._histories: dict[int, dict[int, list[Filament]]] = {
+            number: defaultdict(list) for number in numbers.values()
+        }
         for step, frame in enumerate(self._sound):
             for filament in frame.filaments:
                 if track := self.track_of(frame.number, filament.label):

@@ -1,0 +1,86 @@
+"""Turning the user's files and folders into a list of inputs."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from chasefil.exceptions import InputError
+from chasefil.files import PathLike
+from chasefil.readers.fits_files import is_fits
+from chasefil.readers.images import PICTURE_SUFFIXES
+from chasefil.results.provenance import printable
+
+SAMPLED_BLOCKS, BLOCK_BYTES = 16, 2**16
+LONGEST_STEM = 200  # bytes, which leaves room for a suffix on any file system
+
+
+@dataclass(frozen=True)
+class Input:
+    """One file: as the user named it, and where it really is. ``listed`` is whether it came from a folder."""
+
+    name: str
+    path: Path
+    listed: bool
+
+    @property
+    def reason_to_skip(self) -> str:
+        """Why a folder's entry is not an observation, if that shows from its name."""
+        name = Path(self.name)
+        if not self.listed:
+            return ""
+        if self.path.is_dir():
+            return "a folder; name it as an input to use its files"
+        if name.name.startswith("."):
+            return "a hidden file"
+        return "" if is_fits(name) or name.suffix.lower() in PICTURE_SUFFIXES else "not a FITS, PNG, JPEG or TIFF file"
+
+    @property
+    def stem(self) -> str:
+        """Its name without the suffixes of its format."""
+        name = Path(self.name)
+        stem = Path(name.stem).stem if name.suffix.lower() in (".gz", ".fz") else name.stem
+        return printable(os.fsencode(stem)[:LONGEST_STEM].decode(errors="ignore")).replace("\\", "_").strip() or "frame"
+
+    @property
+    def tag(self) -> str:
+        """A short mark of its place, to tell it from other files of the same name."""
+        return hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]
+
+    @cached_property
+    def identity(self) -> dict[str, str | int]:
+        """What tells a later run whether this is still the same file. Hashing a whole scan would cost a second."""
+        record: dict[str, str | int] = {"file": self.name, "path": str(self.path)}
+        try:
+            status, digest = self.path.stat(), hashlib.sha256()
+            with self.path.open("rb") as file:
+                for start in range(0, status.st_size, max(status.st_size // SAMPLED_BLOCKS, BLOCK_BYTES)):
+                    file.seek(start)
+                    digest.update(file.read(BLOCK_BYTES))
+        except OSError:
+            return record  # reading it will fail too, and say why
+        return record | {"modified": status.st_mtime_ns, "content": f"{status.st_size}-{digest.hexdigest()}"}
+
+
+def find_inputs(sources: PathLike | Iterable[PathLike], out: Path) -> list[Input]:
+    """Each file once, in the order given, a folder's in order of name. Folders within folders are not entered."""
+    found: dict[Path, Input] = {}
+    for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
+        for path in sorted(source.iterdir()) if source.is_dir() else [source]:
+            # Links keep their own names, which may hold the date.
+            place = path.parent.resolve() / path.name
+            if place != out.resolve() and (place not in found or path is source):
+                found[place] = Input(str(path), place, listed=path is not source)
+    if all(one.reason_to_skip for one in found.values()):
+        raise InputError("the inputs hold no FITS, PNG, JPEG or TIFF file; folders within folders are not entered")
+    return list(found.values())
+
+
+def check_apart(inputs: Iterable[Input], *folders: Path) -> None:
+    """Refuse inputs that lie where results are about to be written."""
+    places = {folder.resolve() for folder in folders}
+    for one in inputs:
+        if one.path.parent in places or one.path.resolve().parent in places:
+            raise InputError(f"{one.name} lies among the results, which could replace it; choose another --out")

@@ -1,0 +1,83 @@
+"""From an observation to its catalogue of filaments."""
+
+from typing import Any
+
+import numpy as np
+from sunpy.map import GenericMap
+
+from chasefil.cube import HalphaCube, image_of
+from chasefil.exceptions import InputError
+from chasefil.filaments.catalog import FilamentCatalog, filaments_in
+from chasefil.filaments.pieces import SMALLEST_PIECE, label_filaments
+from chasefil.files import PathLike
+from chasefil.flat_image import FlatImage
+from chasefil.quality import problems_of
+from chasefil.segmentation import training
+from chasefil.segmentation.detector import Detector
+from chasefil.segmentation.history import History
+from chasefil.segmentation.metrics import Scores
+from chasefil.segmentation.pairs import Images, Labels
+from chasefil.segmentation.spectral import with_spectra
+
+
+class FilamentSegmenter:
+    """Finds filaments with a U-Net at line centre and, in a cube, with the spectra too.
+
+    Parameters
+    ----------
+    weights
+        A file from `train`. By default, the weights that come with the package.
+    device
+        ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. By default, CUDA where it is present.
+    use_spectra
+        Whether to use a cube's wings to add filaments that are Doppler-shifted out of line centre, and to reject
+        sunspots.
+    """
+
+    def __init__(self, weights: PathLike | None = None, *, device: str | None = None, use_spectra: bool = True) -> None:
+        self.weights, self.device, self.use_spectra = weights, device, use_spectra
+        self._detector = Detector(weights, device)
+
+    def __repr__(self) -> str:
+        detector = self._detector
+        return f"<FilamentSegmenter with {detector.path.name} ({detector.hash[:12]}) on {detector.device}>"
+
+    @property
+    def weights_hash(self) -> str:
+        """The SHA-256 of the weights file."""
+        return self._detector.hash
+
+    def detect(self, observation: HalphaCube | GenericMap) -> FilamentCatalog:
+        """The filaments on the disk of a cube or a Map, the largest first.
+
+        Pixels that hold no measurement are left out. A spoiled frame is measured all the same, and its catalogue's
+        ``problems`` say what is wrong with it.
+        """
+        if not isinstance(observation, HalphaCube | GenericMap):
+            kind = type(observation).__name__
+            raise InputError(f"detect takes a HalphaCube or a Map, not a {kind}; see read_cube and read_image")
+        image = image_of(observation)
+        flat = FlatImage.of(image)
+        mask = self._detector.mask(flat)
+        if self.use_spectra and isinstance(observation, HalphaCube):
+            mask = with_spectra(mask, observation, flat, SMALLEST_PIECE)
+        filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
+        lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
+        meta = {"weights_sha256": self.weights_hash, "usable_share": flat.usable_share}
+        catalog = FilamentCatalog(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta)
+        return catalog.with_contrast(flat.contrast)
+
+    def train(
+        self, images: Images, labels: Labels, out: PathLike, *, fine_tune: bool = False, **options: Any
+    ) -> History:
+        """Train on labelled images, and write weights for ``FilamentSegmenter(out)``.
+
+        With ``fine_tune``, training starts from this segmenter's weights. The other arguments are those of
+        `chasefil.segmentation.training.train`, such as ``preset="paper"``, ``steps`` and ``resume``.
+        """
+        start = {"start_from": self._detector.path} if fine_tune else {}
+        return training.train(images, labels, out, **{"device": self.device} | start | options)
+
+    def evaluate(self, images: Images, labels: Labels) -> Scores:
+        """Precision, recall and IoU on labelled images, which should be ones that it was not trained on."""
+        return training.evaluate(images, labels, self.weights, self.device)
