@@ -14,6 +14,8 @@ from sunpy.map import GenericMap
 from chasefil.boxes import Box, box_around
 from chasefil.units import KM_PER_S
 
+VELOCITY_COLOURS = colormaps["RdBu_r"].with_extremes(bad="0.8")
+
 
 def new_figure(width: float = 7, height: float = 6) -> Figure:
     """A pyplot figure, sized in inches, that lays itself out."""
@@ -51,7 +53,7 @@ def colour_scale(values: np.ndarray, unit: u.UnitBase | None, *, grey: bool = Fa
     low, high = np.percentile(finite[:: len(finite) // 200_000 + 1], [0.5, 99.7]) if finite.size else (0, 1)
     if unit == KM_PER_S:
         reach = max(-low, high, 1)
-        return {"cmap": colormaps["RdBu_r"].with_extremes(bad="0.8"), "norm": Normalize(-reach, reach)}
+        return {"cmap": VELOCITY_COLOURS, "norm": Normalize(-reach, reach)}
     return {"cmap": "gray" if grey else "viridis", "norm": Normalize(low, high)}
 
 
