@@ -1,3 +1,5 @@
+from . import data as data
+from . import simulation as simulation
 from .cloud.fit import CloudFit as CloudFit
 from .cloud.fit import CloudFlag as CloudFlag
 from .cloud.forward import cloud_spectrum as cloud_spectrum
@@ -23,6 +25,10 @@ from .pipeline.demo import demo as demo
 from .pipeline.training_pairs import label_scans as label_scans
 from .readers.cubes import read_cube as read_cube
 from .readers.images import read_image as read_image
+from .results.coco import export_coco as export_coco
+from .results.exports import export_catalog as export_catalog
+from .results.hek import export_hek as export_hek
+from .results.report import write_report as write_report
 from .results.run import Run as Run
 from .segmentation.segmenter import FilamentSegmenter as FilamentSegmenter
 from .segmentation.training import train as train
@@ -35,4 +41,5 @@ from .tracking.track import Track as Track
 from .tracking.tracker import FilamentTracker as FilamentTracker
 from .tracking.tracks import Tracks as Tracks
 
+__citation__: str
 __version__: str

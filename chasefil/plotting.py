@@ -9,19 +9,23 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.patheffects import withStroke
 from sunpy.map import GenericMap
 
 from chasefil.boxes import Box, box_around
 from chasefil.units import KM_PER_S
 
 VELOCITY_COLOURS = colormaps["RdBu_r"].with_extremes(bad="0.8")
+_SPELLED_OUT = {u.arcsec: "arcsec", KM_PER_S: "km/s"}
 
 
 def new_figure(width: float = 7, height: float = 6) -> Figure:
     """A pyplot figure, sized in inches, that lays itself out."""
     import matplotlib.pyplot as plt
 
-    return plt.figure(figsize=(width, height), layout="constrained")
+    # The layout allows too little for the labels of axes with square pixels, so the panels are set further apart.
+    return plt.figure(figsize=(width, height), layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.12, hspace=0.05))
 
 
 def plain_axes(axes: Axes | None) -> Axes:
@@ -39,6 +43,8 @@ def sky_axes(wcs: WCS, axes: Any = None, figure: Figure | None = None, place: An
             coordinate.set_format_unit(u.arcsec, show_decimal_unit=False)
             coordinate.set_ticklabel(exclude_overlapping=True)
         axes.set_aspect("equal")
+        # Until the first drawing, WCSAxes leaves its background at pixel 0, and a zoomed layout collapses to fit that.
+        axes.patch.set_in_layout(False)
     return axes
 
 
@@ -67,20 +73,32 @@ def draw_map(axes: Any, image: GenericMap, box: Box | None = None, *, bar: str |
     drawn = axes.imshow(values, origin="lower", extent=extent, **colours)
     axes.set(xlim=extent[:2], ylim=extent[2:])
     if bar is not None:
-        axes.figure.colorbar(drawn, ax=axes, label=axis_label(bar, image.unit), shrink=0.8)
+        axes.figure.colorbar(drawn, ax=axes, label=axis_label(bar, image.unit))
+
+
+def write_name(axes: Any, place: np.ndarray, name: Any, wcs: WCS) -> None:
+    """Write a label beside a pixel position of ``wcs``, so that it shows against both plage and sky."""
+    style = {"color": "gold", "fontsize": 8, "path_effects": [withStroke(linewidth=1.5, foreground="black")]}
+    axes.text(*place, f" {name}", transform=from_grid(axes, wcs), clip_on=True, parse_math=False, **style)
 
 
 def axis_label(name: str, unit: u.UnitBase | None) -> str:
     """A name with its unit, if it has one."""
-    return name if unit in (None, u.one) else f"{name} ({unit:latex_inline})"
+    return name if unit in (None, u.one) else f"{name} ({_SPELLED_OUT.get(unit) or format(unit, 'latex_inline')})"
+
+
+def panel_height(box: Box) -> float:
+    """In inches, for a panel of the usual width that shows ``box`` with square pixels."""
+    rows, columns = (side.stop - side.start for side in box)
+    return 1.2 + 3.3 * float(np.clip(rows / columns, 0.45, 1.2))
 
 
 def map_panels(images: dict[str, GenericMap], box: Box | None = None) -> Figure:
     """Maps side by side, zoomed to ``box`` or else to where the first has values."""
     columns = 2 if len(images) == 4 else len(images)
     rows = len(images) // columns
-    figure = new_figure(5.5 * columns, 4.4 * rows)
     box = box or box_around(np.isfinite(next(iter(images.values())).data), 10)
+    figure = new_figure(5.2 * columns, panel_height(box) * rows)
     for place, (name, image) in zip(figure.add_gridspec(rows, columns), images.items(), strict=True):
         draw_map(sky_axes(image.wcs, figure=figure, place=place), image, box, bar=name)
     return figure

@@ -13,10 +13,10 @@ def six_views(
     filament: Filament, image: GenericMap, velocity: GenericMap, taken: np.ndarray, ring: tuple[float, float]
 ) -> Figure:
     """Outline with ring, velocity, skeleton, spine, straightened velocity, and its distributions."""
-    figure = plotting.new_figure(15, 9)
+    box, spine = filament.surroundings(ring[1] + 5), filament.spine()
+    figure = plotting.new_figure(14, 2 * max(plotting.panel_height(box), 3.6))
     grid = figure.add_gridspec(4, 3)
     places = [grid[:2, 0], grid[:2, 1], grid[:2, 2], grid[2:, 0]]
-    box, spine = filament.surroundings(ring[1] + 5), filament.spine()
     panels = [plotting.sky_axes(filament.wcs, figure=figure, place=place) for place in places]
     for axes, title in zip(
         panels, ("Outline and background ring", "Velocity", "Skeleton", "Spine and barbs"), strict=True
@@ -39,5 +39,5 @@ def six_views(
         axes = figure.add_subplot(place)
         axes.axhline(0, color="0.7", linewidth=0.8)
         axes.plot(position.value, mean.value, "k")
-        axes.set(xlabel=f"{name} the spine (arcsec)", ylabel="Mean velocity (km/s)")
+        axes.set(xlabel=f"{name} the spine (arcsec)", ylabel="Mean (km/s)")
     return figure

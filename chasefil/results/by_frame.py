@@ -10,10 +10,11 @@ from chasefil.results.run import Run
 
 
 class StoredFrame(NamedTuple):
-    """A frame's number and file, and the track of each of its labels; 0 is none."""
+    """A frame's number and file, whether it is free of suspicion, and the track of each label (0 is none)."""
 
     number: int
     file: FrameFile
+    sound: bool
     tracks: dict[int, int]
 
 
@@ -23,6 +24,5 @@ def stored_frames(run: Run) -> Iterator[StoredFrame]:
     starts = np.searchsorted(run.catalog["frame"], np.arange(len(run) + 1))
     for number in range(len(run)):
         rows = slice(starts[number], starts[number + 1])
-        yield StoredFrame(
-            number, run._file(number), dict(zip(labels[rows].tolist(), tracks[rows].tolist(), strict=True))
-        )
+        names = dict(zip(labels[rows].tolist(), tracks[rows].tolist(), strict=True))
+        yield StoredFrame(number, run.file(number), run.frames["status"][number] == "ok", names)

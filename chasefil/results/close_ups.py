@@ -49,6 +49,7 @@ def _close_up(pieces: Sequence[Filament], grey: np.ndarray, grid: Disk, velocity
         return middle + np.stack(np.meshgrid(steps, -steps), -1)
 
     close_up: dict[str, Any] = {
+        "pieces": len(pieces),
         "bounds": _rounded(np.c_[low, high]),
         "square": _rounded(middle[:, None] + [-half, half]),
         "strip": _rounded(np.array([distance.value[[0, -1]], offset.value[[0, -1]]])),

@@ -46,7 +46,7 @@ def write_report(run: Run, *, progress: bool = True) -> None:
 
 def _draw(frame: StoredFrame, folder: Path) -> None:
     """Write one frame's picture, and its close-ups as a script: a page on disk may load that, but not JSON."""
-    number, file, tracks = frame
+    number, file, _, tracks = frame
     catalog = file.catalog()
     picture = draw_frame(catalog.image, catalog.filaments, tracks, PICTURE_SIDE)
     with whole_file(folder / "pictures" / f"{file.path.stem}.jpg") as partial:

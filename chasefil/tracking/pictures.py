@@ -60,7 +60,12 @@ def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[
     picture = cv2.cvtColor(cv2.warpAffine(grey, warp, (side, side)), cv2.COLOR_GRAY2RGB)
 
     def write(text: str, place: Sequence[int]) -> None:
-        cv2.putText(picture, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.42, TEXT, 1, cv2.LINE_AA)
+        # On a dark plate, as no one colour shows against both plage and sky.
+        font = (cv2.FONT_HERSHEY_SIMPLEX, 0.5)
+        (width, height), _ = cv2.getTextSize(text, *font, 1)
+        left, bottom = np.clip(place, [1, height + 1], [side - width - 1, side - 3]).tolist()
+        picture[bottom - height : bottom + 3, left - 1 : left + width + 1] //= 2
+        cv2.putText(picture, text, (left, bottom), *font, TEXT, 1, cv2.LINE_AA)
 
     for filament in filaments:
         curves = [filament.spine().pixels, *filament.outline_pixels()]
@@ -70,7 +75,7 @@ def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[
                 picture, [np.rint(16 * line).astype("i4") for line in lines], False, colour, 1, cv2.LINE_AA, 4
             )
         if names.get(filament.label):
-            write(str(names[filament.label]), (spine[-1] + [5, -5]).astype(int).tolist())
+            write(str(names[filament.label]), (spine[-1] + [7, -7]).astype(int).tolist())
     write(disk.viewpoint.isot[:19], (8, 18))
     return picture
 

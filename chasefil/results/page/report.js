@@ -4,6 +4,7 @@ const rowsOf = columns =>
   Object.values(columns)[0].map((_, n) => Object.fromEntries(Object.keys(columns).map(key => [key, columns[key][n]])));
 const total = (rows, key) => rows.reduce((sum, row) => sum + row[key], 0);
 const span = values => values.reduce(([low, high], one) => [Math.min(low, one), Math.max(high, one)], [Infinity, -Infinity]);
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const shortTime = time => time.slice(0, 19).replace("T", " ");
 
 const inputs = rowsOf(data.inputs), frames = inputs.filter(input => input.frame >= 0);
@@ -67,8 +68,8 @@ const markTracks = sortableTable(
     ["Track", row => row.number, 0],
     ["First seen (UTC)", row => shortTime(frames[row.history[0].frame].time).slice(0, 16)],
     ["Frames", row => row.history.length, 0],
-    ["Max area (″²)", row => row.fullest.area, 0],
-    ["Max length (″)", row => row.longest, 0],
+    ["Max area (arcsec²)", row => row.fullest.area, 0],
+    ["Max length (arcsec)", row => row.longest, 0],
     ["Lat. (°)", row => row.fullest.pieces[0].latitude, 0],
     ...(hasVelocity ? [["Peak v (km/s)", row => row.fastest?.velocity ?? null, 1]] : []),
     ["Events", row => [...row.events].join(", ") || null],
@@ -86,7 +87,7 @@ function chooseTrack(number, frame) {
 function showFrame(number) {
   const frame = frames[(state.frame = byId("slider").value = number)];
   byId("picture").src = byId("full-size").href = `pictures/${frame.stem}.jpg`;
-  const facts = [`Frame ${number} (0 to ${frames.length - 1})`, frame.instrument, `${frame.filaments} filaments`, frame.file];
+  const facts = [`Frame ${number} (0 to ${frames.length - 1})`, frame.instrument, counted(frame.filaments, "filament"), frame.file];
   const warning = frame.reason && ` Suspect, and kept out of the tracks: ${frame.reason}`;
   byId("caption").replaceChildren(facts.filter(Boolean).join(" · "), element("span", { className: "alarm" }, warning));
   if (state.track) drawHistory(state.track);
@@ -168,17 +169,17 @@ function closeUp(view) {
   for (const outline of view.outlines) maps[0].line(pairs(outline), "outline");
   maps[0].line(pairs(view.spine), "spine");
   const strips = kinds.map(([title, [, href]]) =>
-    panel(`${title}, straightened`, href, view.strip, ["Along the spine (arcsec)", "Across (arcsec)"], 85));
+    panel(`${title}, straightened${view.pieces > 1 ? " (largest piece)" : ""}`, href, view.strip, ["Along the spine (arcsec)", "Across (arcsec)"], 85));
   return [...maps, ...strips].map(plot => plot.svg);
 }
 
 const step = by => showFrame((state.frame + by + frames.length) % frames.length);
 const counts = STATUS_ORDER.map(status => [inputs.filter(input => input.status === status).length, status]);
 byId("summary").textContent = [
-  `${frames.length} frames`,
+  counted(frames.length, "frame"),
   ...(frames.length ? [`${shortTime(frames[0].time)} to ${shortTime(frames.at(-1).time)} UTC`] : []),
-  `${tracks.size} tracks`,
-  `${events.length} events`,
+  counted(tracks.size, "track"),
+  counted(events.length, "event"),
   ...counts.filter(([count]) => count).map(pair => pair.join(" ")),
 ].join(" · ");
 byId("viewer").hidden = !frames.length;

@@ -23,7 +23,7 @@ function sortableTable(holder, rows, columns, { choose, alarming, empty }) {
   const body = element("tbody");
   let isChosen = () => false;
   const cell = (row, [, value, digits]) => {
-    const text = digits === undefined ? value(row) : value(row)?.toFixed(digits);
+    const text = digits === undefined ? value(row) : value(row)?.toFixed(digits).replace(/^-(?=[0.]+$)/, "");
     return element("td", { className: digits === undefined ? "" : "number" }, text ?? "");
   };
   const extend = () => {

@@ -1,0 +1,72 @@
+"""A run's masks in the COCO form that instance-segmentation libraries read."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chasefil.filaments.filament import Filament
+from chasefil.files import PathLike, whole_file
+from chasefil.results.by_frame import stored_frames
+from chasefil.results.run import Run
+
+
+def export_coco(run: Run, path: PathLike) -> Path:
+    """Write the model-labelled masks of a run's sound frames as COCO annotations, run-length encoded without loss.
+
+    Parameters
+    ----------
+    run
+        A finished run.
+    path
+        The JSON file to write. Masks, boxes and areas are in the inputs' pixels with the top row first, which is
+        how a PNG or JPEG is stored, and is ``data[::-1]`` of a FITS image.
+
+    Returns
+    -------
+    pathlib.Path
+        The file written.
+    """
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for frame in (frame for frame in stored_frames(run) if frame.sound):
+        catalog = frame.file.catalog(preview=False)
+        (height, width), name = catalog.disk.shape, str(run.frames["file"][frame.number])
+        images.append(
+            {
+                "id": frame.number,
+                "file_name": name,
+                "width": width,
+                "height": height,
+                "date_captured": catalog.time.isot,
+            }
+        )
+        for filament in catalog:
+            identity = {"id": len(annotations) + 1, "image_id": frame.number, "track_id": frame.tracks[filament.label]}
+            annotations.append(identity | _annotation(filament))
+    content = {
+        "info": {"description": "Solar filaments, model-labelled by chasefil", **run.frames.meta},
+        "categories": [{"id": 1, "name": "filament"}],
+        "images": images,
+        "annotations": annotations,
+    }
+    with whole_file(path) as partial, partial.open("w") as file:
+        json.dump(content, file)
+    return Path(path)
+
+
+def _annotation(filament: Filament) -> dict[str, Any]:
+    (height, width), (x, y) = filament.disk.shape, filament.pixels.T
+    y = height - 1 - y
+    # COCO counts down the columns, in turn the pixels outside and inside the mask.
+    places = np.sort(x * height + y)
+    edges = np.setxor1d(places, places + 1, assume_unique=True)
+    counts = np.diff(np.r_[0, edges, height * width])
+    return {
+        "category_id": 1,
+        "iscrowd": 0,
+        "area": len(places),
+        "bbox": np.array([x.min(), y.min(), np.ptp(x) + 1, np.ptp(y) + 1]).tolist(),
+        "segmentation": {"size": [height, width], "counts": counts.tolist()},
+    }
