@@ -99,6 +99,7 @@ def map_panels(images: dict[str, GenericMap], box: Box | None = None) -> Figure:
     rows = len(images) // columns
     box = box or box_around(np.isfinite(next(iter(images.values())).data), 10)
     figure = new_figure(5.2 * columns, panel_height(box) * rows)
-    for place, (name, image) in zip(figure.add_gridspec(rows, columns), images.items(), strict=True):
-        draw_map(sky_axes(image.wcs, figure=figure, place=place), image, box, bar=name)
+    grid = figure.add_gridspec(rows, columns)
+    for index, (name, image) in enumerate(images.items()):
+        draw_map(sky_axes(image.wcs, figure=figure, place=grid[index]), image, box, bar=name)
     return figure

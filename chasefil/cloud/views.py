@@ -26,7 +26,7 @@ def six_views(
             plotting.draw_map(axes, velocity, box, bar=title)
         else:
             plotting.draw_map(axes, image, box)
-    panels[0].plot(*ring_of(filament, taken, *ring).T, ",", color="gold")
+    panels[0].plot(*ring_of(filament, taken, *ring).T, ".", color="gold", markersize=1, alpha=0.6)
     for outline in filament.outline_pixels():
         panels[0].plot(*outline.T, color="tab:cyan", linewidth=0.8)
     panels[2].plot(*spine.skeleton.T, ".", color="gold", markersize=1.5)

@@ -7,10 +7,10 @@ from typing import Any
 
 import cv2
 import numpy as np
+from sunpy.map import GenericMap
 
 from chasefil import plotting
 from chasefil.disk import Disk
-from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.filaments.curves import sample_finite
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.straightening import strip_grid
@@ -21,17 +21,19 @@ MARGIN = 25.0  # arcsec around a track
 MOST_SAMPLES = 300  # along a side: the page shows no more
 
 
-def close_ups(catalog: FilamentCatalog, tracks: Mapping[int, int], velocity: np.ndarray | None) -> dict[int, Any]:
-    """By track, its surroundings and its straightened view, from the catalogue's 8-bit image and any velocities.
+def close_ups(
+    filaments: Sequence[Filament], tracks: Mapping[int, int], image: GenericMap, velocity: np.ndarray | None
+) -> dict[int, Any]:
+    """By track, its surroundings and its straightened view, from an 8-bit image and any velocities.
 
     ``tracks`` gives each label's track. Lengths are in arcsec, with north up, and velocities in km/s.
     """
     pieces = defaultdict(list)
-    for filament in catalog:
+    for filament in filaments:
         if track := tracks[filament.label]:
             pieces[track].append(filament)
-    grid = stated_disk(catalog.image)
-    return {track: _close_up(group, catalog.image.data, grid, velocity) for track, group in pieces.items()}
+    grid = stated_disk(image)
+    return {track: _close_up(group, image.data, grid, velocity) for track, group in pieces.items()}
 
 
 def _close_up(pieces: Sequence[Filament], grey: np.ndarray, grid: Disk, velocity: np.ndarray | None) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def _draw(frame: StoredFrame, folder: Path) -> None:
     velocity = file.image("VELOCITY").data if any("velocity" in one.known for one in catalog) else None
     views = {
         "to_picture": (view_of(stated_disk(catalog.image), PICTURE_SIDE) / PICTURE_SIDE).tolist(),
-        "tracks": close_ups(catalog, tracks, velocity),
+        "tracks": close_ups(catalog.filaments, tracks, catalog.image, velocity),
     }
     with whole_file(folder / "views" / f"{file.path.stem}.js") as partial:
         partial.write_text(f"receiveViews({number}, {json.dumps(views, separators=(',', ':'))});")

@@ -64,7 +64,8 @@ def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[
         font = (cv2.FONT_HERSHEY_SIMPLEX, 0.5)
         (width, height), _ = cv2.getTextSize(text, *font, 1)
         left, bottom = np.clip(place, [1, height + 1], [side - width - 1, side - 3]).tolist()
-        picture[bottom - height : bottom + 3, left - 1 : left + width + 1] //= 2
+        plate = picture[bottom - height : bottom + 3, left - 1 : left + width + 1]
+        plate[:] = plate // 2
         cv2.putText(picture, text, (left, bottom), *font, TEXT, 1, cv2.LINE_AA)
 
     for filament in filaments:

@@ -1,0 +1,67 @@
+"""The manual's Python snippets work as printed."""
+
+import re
+import shutil
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import chasefil
+
+DOCS = Path(__file__).parents[1] / "docs"
+SNIPPET = re.compile(r"^\.\. (?:code-block:: python|plot::)\n(?:   :.*\n)*\n((?:(?:   .*)?\n)+)", re.MULTILINE)
+
+
+def run_page(name, **given):
+    snippets = SNIPPET.findall((DOCS / f"{name}.rst").read_text("utf-8"))
+    assert snippets
+    for snippet in snippets:
+        exec(compile(textwrap.dedent(snippet), name, "exec"), given)
+    return given
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def _results(small_run):
+    shutil.copytree(small_run.folder, "results")
+    shutil.copytree(small_run.folder.parent / "scans", "scans")
+
+
+def test_the_tutorial_ends_with_an_eruption_and_a_report():
+    made = run_page("tutorial")
+    assert 2 < np.nanmax(abs(made["strip"].along().value)) < 15
+    assert len(made["erupted"]) == 1
+    assert Path("results/report.html").exists()
+
+
+@pytest.mark.usefixtures("_results")
+def test_the_page_on_archives():
+    assert run_page("how_to/archive")["series"].shape[0] == 4
+
+
+@pytest.mark.usefixtures("_results")
+def test_the_page_on_exports():
+    run_page("how_to/export")
+    assert {path.name for path in Path().glob("*.*")} == {"catalog.fits", "catalog.csv", "hek.json", "coco.json"}
+
+
+def test_the_page_on_other_instruments(scan):
+    Image.fromarray((scan.image().data[::-1] * 0.6).clip(0, 255).astype("u1")).save("sun.png")
+    x, y = np.rint(scan.disk.to_pixels(np.array([200, -100]))).astype(int)
+    made = run_page("how_to/other_instruments", counts=scan.counts[:, y - 90 : y + 90, x - 90 : x + 90])
+    assert made["image"].meta["north"] == "given by the user"
+    assert np.isfinite(made["cloud"].velocity.data).sum() > 500
+
+
+def test_the_reference_lists_every_public_name():
+    listed = re.findall(
+        r"(?m)^\.\. auto\w+:: (?:chasefil\.)?(\w+)", (DOCS / "reference" / "api.rst").read_text("utf-8")
+    )
+    assert set(chasefil.__all__) <= set(listed)
