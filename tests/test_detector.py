@@ -51,6 +51,15 @@ def test_contrast_and_gradients_do_not_change_the_mask(scene, gain, gradient):
     assert iou(Detector().mask(replace(flat, contrast=changed)), Detector().mask(flat)) > 0.9
 
 
+def test_a_shadow_over_a_quarter_of_the_field_is_no_filament():
+    image, truth = painted(1, size=256)
+    flat = FlatImage.of(cut_out(np.pad(image.data, ((0, 0), (0, 1024)), mode="symmetric")))
+    shadow = np.interp(np.arange(1280), [600, 1000], [0, 0.2]).astype(np.float32)
+    faint = 1 + 0.25 * (flat.contrast - 1)
+    found = Detector().mask(replace(flat, contrast=faint - shadow))
+    assert iou(found, np.pad(truth, ((0, 0), (0, 1024)), mode="symmetric")) > 0.75
+
+
 def test_a_sunspot_is_not_taken(scene):
     flat = scene[0]
     radius = np.hypot(*np.ogrid[-40:216, -40:216])

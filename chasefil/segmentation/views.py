@@ -1,5 +1,6 @@
 """What the network sees: an image brought to one plate scale and one contrast."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -99,18 +100,30 @@ def _normalized(contrast: np.ndarray, usable: np.ndarray) -> np.ndarray:
     binned, weights = _binned(contrast), _binned(usable).astype(np.float32)
     if not weights.any():
         return np.zeros_like(contrast)
-    sampled = weights > 0
-    background = np.full_like(binned, np.median(binned[sampled]))
+    scatter = _quiet_scatter(binned, weights)
+    limit, level = 1.5 * scatter, np.median(binned[weights > 0])
+    # Clipping keeps filaments and plage from dragging the background along, but moves it only so far in a round.
+    # It therefore starts within that reach of the plain local mean, however steep the image's gradients are.
+    mean = _smoothed(binned - level, weights) + level
+    background = np.clip(level, mean - limit, mean + limit)
     for _ in range(3):
-        residual = binned - background
-        scatter = max(1.4826 * float(np.median(np.abs(residual[sampled][::3]))), _LEAST_SCATTER)
-        # Clipping keeps filaments and plage from dragging the background with them.
-        background += _smoothed(residual.clip(-1.5 * scatter, 1.5 * scatter), weights)
+        background += _smoothed((binned - background).clip(-limit, limit), weights)
     departure: np.ndarray = cv2.resize(background, contrast.shape[::-1])
     np.subtract(contrast, departure, out=departure)
     departure /= 3 * scatter
     # Linear through the quiet Sun and faint filaments, logarithmic for flares and umbrae.
     return np.arcsinh(departure, out=departure)
+
+
+def _quiet_scatter(binned: np.ndarray, weights: np.ndarray) -> float:
+    """Estimate the quiet Sun's standard deviation from the calmest places, since a cut-out may be mostly filament."""
+    offsets, inside = binned - 1, weights > 0
+    count, total, squares = (
+        cv2.blur(plane, (7, 7))[inside] for plane in (weights, weights * offsets, weights * offsets**2)
+    )
+    variance = np.quantile(squares / count - (total / count) ** 2, 0.15)
+    # The factor makes this the robust standard deviation of a whole CHASE disk.
+    return max(1.4 * math.sqrt(max(variance, 0)), _LEAST_SCATTER)
 
 
 def _smoothed(binned: np.ndarray, weights: np.ndarray) -> np.ndarray:
