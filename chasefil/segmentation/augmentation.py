@@ -176,7 +176,7 @@ class Batches:
     def _degrade(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
         """Imitate other seeing, noise, flat fields, passbands and display curves."""
         contrast, mu, _ = samples.split(1, dim=1)
-        seeing = self._uniform(0, 2.2)
+        seeing = self._uniform(0, 2.6)
         # Blur lowers an image's scatter, which is the unit of contrast, so what survives it stands higher.
         altered = _blurred(contrast, seeing) * (1 + 0.15 * seeing)
         altered += self._uniform(0, 0.25) * self._noise(1, self._crop) + self._uniform(0, 0.15) * self._noise(1, 3)

@@ -37,14 +37,14 @@ class Loop:
     step : int
         The number of steps taken.
     average : UNet
-        The network to use: a running mean of the recent weights, or the latest ones if the recipe is not annealed.
+        The network to use: a running mean of the recent weights, or the latest ones if the recipe is not averaged.
     """
 
     def __init__(self, network: UNet, recipe: Recipe, device: torch.device, seed: int) -> None:
         self._recipe, self._device, self._seed = recipe, device, seed
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimizer = torch.optim.AdamW(
-            network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=device.type == "cuda"
+            network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay
         )
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         self._averaged = _floats(self.average), _floats(network)
@@ -72,16 +72,16 @@ class Loop:
     def _take_step(self, planes: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         recipe = self._recipe
         self.step += 1
-        if recipe.annealed:
-            done = self.step / (recipe.steps + 1)
-            rate = recipe.learning_rate * min(done / 0.03, 1) * (1 + math.cos(math.pi * done)) / 2
-            self._optimizer.param_groups[0]["lr"] = rate
+        if recipe.averaged:
+            # After a warm-up the rate stays high, and averaging does the settling (Izmailov et al. 2018). A falling
+            # rate lets the network memorise the quirks of the labels.
+            self._optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(self.step / (0.03 * recipe.steps), 1)
         loss = LOSSES[recipe.loss](self._logits(self._network, planes), labels)
         self._optimizer.zero_grad()
         loss.backward()
         self._optimizer.step()
-        # The mean reaches back over about the last tenth of the steps so far.
-        share = min(10 / self.step, 1) if recipe.annealed else 1
+        # The mean reaches back over about the last fifth of the steps so far.
+        share = min(5 / self.step, 1) if recipe.averaged else 1
         torch._foreach_lerp_(*self._averaged, share)
         return loss.detach()
 

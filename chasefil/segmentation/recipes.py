@@ -29,8 +29,8 @@ class Recipe:
         The length of training, unless the caller gives one.
     learning_rate, weight_decay
         AdamW's settings.
-    annealed
-        Whether the learning rate rises and falls along a cosine, and the weights are averaged along the way.
+    averaged
+        Whether the learning rate warms up, and the result is a running mean of the weights.
     tested
         Whether the sixth of every six images is set aside for a test.
     tuned
@@ -43,9 +43,9 @@ class Recipe:
     loss: str = "dice"
     batch: int = 8
     steps: int = 2000
-    learning_rate: float = 4e-3
+    learning_rate: float = 3e-3
     weight_decay: float = 0.05
-    annealed: bool = True
+    averaged: bool = True
     tested: bool = False
     tuned: bool = True
 
@@ -64,7 +64,7 @@ PRESETS = {
         steps=40_000,
         learning_rate=1e-5,
         weight_decay=0,
-        annealed=False,
+        averaged=False,
         tested=True,
         tuned=False,
     ),
