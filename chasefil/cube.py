@@ -1,5 +1,6 @@
 """A spectral cube of the H-alpha line."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +9,9 @@ from typing import Any, Protocol
 import astropy.units as u
 import matplotlib.figure
 import numpy as np
+from astropy.utils.exceptions import AstropyUserWarning
 from astropy.wcs import WCS
-from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS
+from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS, sanitize_slices
 from ndcube import NDCube
 from sunpy.map import GenericMap
 
@@ -28,8 +30,14 @@ BLOCK = 2**23  # values held at once where a region may be the whole scan
 class RowSource(Protocol):
     """Stored pixels that can be read row by row."""
 
-    def rows(self, channel: int, rows: np.ndarray) -> np.ndarray:
-        """The given rows, in rising order, of one channel."""
+    def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
+        """As `HalphaCube.read_rows`."""
+
+    def cut(self, index: tuple[slice, ...]) -> "RowSource":
+        """A box of the pixels."""
+
+    def lazy(self) -> Any:
+        """The pixels as a dask array."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +67,7 @@ class HalphaCube(NDCube):
     ``"rest_wavelength"`` and ``"spectral_resolution"`` (the instrument profile's FWHM) as Quantities.
     """
 
-    #: Set by a reader to bypass dask. A slice or a sum is a new object, so it rightly goes without.
+    #: Set by a reader to bypass dask. The result of arithmetic is a new object, so it rightly goes without.
     _source: RowSource | None = None
 
     def __repr__(self) -> str:
@@ -72,6 +80,18 @@ class HalphaCube(NDCube):
         return text + ">"
 
     __str__ = __repr__
+
+    def __getitem__(self, item: Any) -> Any:
+        part = super().__getitem__(item)
+        if self._source is not None:
+            # dask would decode whole chunks and then slice them; the file's own box decodes only what is in it.
+            index = tuple(
+                one if isinstance(one, slice) else slice(one, one + 1 or None) for one in sanitize_slices(item, 3)
+            )
+            source = self._source.cut(index)
+            part.data = source.lazy().reshape(part.shape)
+            part._source = source if part.data.ndim == 3 else None
+        return part
 
     @cached_property
     def spectral_axis(self) -> int:
@@ -98,7 +118,10 @@ class HalphaCube(NDCube):
         if self.data.ndim != 3:
             raise InputError(f"this needs a cube with three axes, but its shape is {self.shape}")
         rows, columns = (size for axis, size in enumerate(self.shape) if axis != self.spectral_axis)
-        return Disk.from_wcs(self._wcs_along(spectral=False), (rows, columns), self.meta)
+        with warnings.catch_warnings():
+            # Without an observer astropy cannot Doppler-correct the wavelengths, which nothing here asks of it.
+            warnings.filterwarnings("ignore", "target cannot be converted", AstropyUserWarning)
+            return Disk.from_wcs(self._wcs_along(spectral=False), (rows, columns), self.meta)
 
     @cached_property
     def rest_wavelength(self) -> u.Quantity:
@@ -122,10 +145,13 @@ class HalphaCube(NDCube):
         order = np.argsort(self.offsets)
         return order[abs(self.offsets[order]) <= reach]
 
-    def read_rows(self, channel: int, rows: np.ndarray) -> np.ndarray:
-        """The given rows, in rising order, of one channel's image; NaN where the cube is masked."""
+    def read_rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
+        """The given rows, in rising order, of one channel's image; NaN where the cube is masked.
+
+        ``widths`` says how many columns of each are needed; the rest may be left undecoded.
+        """
         if self._source is not None and self.mask is None:
-            return self._source.rows(channel, rows)
+            return self._source.rows(channel, rows, widths)
         index: list[Any] = [slice(rows[0], rows[-1] + 1), slice(None)]
         index.insert(self.spectral_axis, channel)
         values = np.asarray(self.data[tuple(index)], "f4")
@@ -138,10 +164,12 @@ class HalphaCube(NDCube):
         channels = np.arange(len(self.wavelengths)) if channels is None else channels
         spectra = np.empty((len(channels), len(rows)), "f4")
         needed, place = np.unique(rows, return_inverse=True)
+        widths = np.zeros(len(needed), int)
+        np.maximum.at(widths, place, columns + 1)
         place = place * self.disk.shape[1] + columns
 
         def read(slot: int) -> None:
-            spectra[slot] = self.read_rows(channels[slot], needed).take(place)
+            spectra[slot] = self.read_rows(channels[slot], needed, widths).take(place)
 
         thread_map(read, range(len(channels) if len(rows) else 0))
         return np.ascontiguousarray(spectra.T)
@@ -166,15 +194,16 @@ class HalphaCube(NDCube):
         return image
 
     def measured_core(self) -> float:
-        """The wavelength in angstrom of the line's core in a typical spectrum; NaN if no line shows."""
-        rows, columns = (np.unique(np.linspace(0, size - 1, 9)[2:-2].astype(int)) for size in self.disk.shape)
+        """The wavelength in angstrom of the line's core in a typical spectrum; NaN if no strong line shows."""
+        rows, columns = (np.unique(np.linspace(0, size - 1, 9)[1:-1].astype(int)) for size in self.disk.shape)
         order = np.argsort(self.wavelengths.value)
         spectra = self.read_spectra(np.repeat(rows, len(columns)), np.tile(columns, len(rows)), order)
         spectra = spectra[np.isfinite(spectra).all(1)]
         if not len(spectra) or len(order) < 5:
             return np.nan
         typical = np.median(spectra, axis=0)
-        if np.ptp(typical) < 10 * np.median(abs(np.diff(typical, 2))):
+        ends = typical[[0, -1]]
+        if not (typical.min() < 0.75 * ends.min() or typical.max() > 1.5 * ends.max() > 0):
             return np.nan
         return float(line_moments(self.wavelengths.value[order], typical[None], depth=0.3)[1][0])
 
@@ -228,6 +257,16 @@ class HalphaCube(NDCube):
         images[1] *= SPEED_OF_LIGHT / self.rest_wavelength.value
         units = ((self.unit or u.one) * u.AA, KM_PER_S, u.AA)
         return Moments(*map(self.disk.to_map, images, units))
+
+    def plot(self, axes: Any = None, **options: Any) -> Any:
+        """Draw a single spectrum against wavelength, or anything else as `ndcube.NDCube.plot` does."""
+        if self.data.ndim != 1 or "em.wl" not in str(self.array_axis_physical_types):
+            return super().plot(axes=axes, **options)
+        axes = plotting.plain_axes(axes)
+        axes.plot(self.wavelengths.value, self.data, **options)
+        axes.set(xlabel="Wavelength (Å)", ylabel=plotting.axis_label("Intensity", self.unit))
+        axes.ticklabel_format(useOffset=False)
+        return axes
 
     @property
     def time_map(self) -> GenericMap:

@@ -17,7 +17,7 @@ REACH = 20.0  # arcsec: a few network cells, over which the ring is averaged
 PLAGE = 1.25  # line-centre brightness over the quiet Sun's
 #: The share of the line's depth, from its bottom, whose centroid is the zero of velocity. Higher up, the profile
 #: forms in the photosphere and is blended, and its centroid lies 0.6 km/s to the blue of the core.
-CORE_DEPTH = 0.15
+CORE_DEPTH = 0.06
 CORE_REACH = 0.8  # angstrom from line centre
 PAPER_REACH = 1.45  # angstrom: the 61 channels over which Zheng et al. take the moment
 
@@ -97,6 +97,13 @@ def modes_of(deviations: np.ndarray) -> np.ndarray:
 
 def zero_of(offsets: np.ndarray, backgrounds: np.ndarray, *, whole_line: bool) -> np.ndarray:
     """The zero of velocity in each background (n, channel): the first moment of its core, or of the whole line."""
-    reach, depth = (PAPER_REACH, 1.0) if whole_line else (CORE_REACH, CORE_DEPTH)
+    reach = PAPER_REACH if whole_line else CORE_REACH
     near = np.sort(np.argsort(abs(offsets))[: max((abs(offsets) < reach).sum(), 5)])
-    return line_moments(offsets[near], backgrounds[:, near], depth)[1]
+    offsets, backgrounds = offsets[near], backgrounds[:, near]
+    if whole_line:
+        return line_moments(offsets, backgrounds)[1]
+    # Weights that fade smoothly, unlike a cut at some level, do not depend on where the channels happen to fall.
+    height = backgrounds - np.nanmin(backgrounds, axis=1, keepdims=True)
+    scale = CORE_DEPTH * np.nanmax(height, axis=1, keepdims=True) + 1e-30
+    weights = np.nan_to_num(np.exp(-height / scale)) * np.gradient(offsets)
+    return weights @ offsets / weights.sum(1)

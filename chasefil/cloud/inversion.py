@@ -59,9 +59,8 @@ class Inversion:
         flags = np.select([missing, clear], [int(CloudFlag.MISSING_DATA), int(CloudFlag.NO_CLOUD)], flags)
 
         parameters[:, 0] -= zero
-        to_units = [SPEED_OF_LIGHT / self.rest, 1, level, 1] * np.where(
-            missing | clear | unsettled | pinned[:, 0], np.nan, 1
-        )[:, None]
+        failed = missing | clear | unsettled | pinned[:, 0]
+        to_units = np.where(failed[:, None], np.nan, np.array([SPEED_OF_LIGHT / self.rest, 1, level, 1]))
         values = dict(zip(PARAMETERS, (parameters * to_units).T, strict=True))
         values |= {f"{name}_error": error for name, error in zip(PARAMETERS, (errors * to_units).T, strict=True)}
         residual = np.where(missing, np.nan, residual)

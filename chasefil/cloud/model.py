@@ -9,7 +9,7 @@ import numpy as np
 
 from chasefil.cloud.fit import QUANTITIES, CloudFit, CloudFlag, FittedSpectra
 from chasefil.cloud.inversion import Inversion
-from chasefil.cloud.scene import Estimate, Scene
+from chasefil.cloud.scene import Estimate, Groups, Scene
 from chasefil.cube import HalphaCube
 from chasefil.disk import Disk
 from chasefil.exceptions import InputError
@@ -108,6 +108,7 @@ class CloudModel:
         pixels = np.flatnonzero(taken)
         scene = Scene(cube, disk, channels, *np.divmod(pixels, disk.shape[1]), plain=self.preset == "paper")
         ring = tuple(self.ring.to_value(u.arcsec))
+        groups: Groups
         if not len(pixels):
             observed, groups = np.empty((0, len(channels)), "f4"), []
         elif background is None:
@@ -171,7 +172,7 @@ def _pieces(filaments: Any, cube: HalphaCube) -> tuple[tuple[Filament, ...], Dis
     return ((filaments,) if isinstance(filaments, Filament) else filaments.filaments), disk
 
 
-def _chunks(groups: list[tuple[np.ndarray, Estimate]], on_disk: np.ndarray) -> Iterator[tuple[np.ndarray, Estimate]]:
+def _chunks(groups: Groups, on_disk: np.ndarray) -> Iterator[tuple[np.ndarray, Estimate]]:
     for members, estimate in groups:
         members = members[on_disk[members]]
         for start in range(0, len(members), CHUNK):

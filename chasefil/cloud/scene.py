@@ -83,7 +83,7 @@ class Scene:
         self, filaments: Sequence[Filament], taken: np.ndarray, ring: tuple[float, ...]
     ) -> tuple[np.ndarray, Groups]:
         """The observed spectra, with a background from each filament's ring. A filament with no ring is left out."""
-        rows_read = None if self.plain else taken.any(1)
+        rows_read = None if self.plain else np.any(taken, axis=1)
         rings = [ring_of(filament, taken, ring[0], ring[1], rows_read) for filament in filaments]
         spread = self._spread(taken)
         observed, samples, *ring_spectra = self._read([spread, *rings])

@@ -158,6 +158,5 @@ class FilamentCatalog:
         for filament in self:
             filament.plot(axes)
             if name := (filament.label if names is None else names.get(filament.label)):
-                place, grid = filament.pixels.max(0), plotting.from_grid(axes, self.wcs)
-                axes.text(*place, str(name), color="gold", fontsize=7, transform=grid, clip_on=True, parse_math=False)
+                plotting.write_name(axes, filament.spine().pixels[-1], name, self.wcs)
         return axes

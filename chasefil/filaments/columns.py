@@ -20,8 +20,8 @@ class Heading(NamedTuple):
     kind: type = float
 
 
-LABEL = {"label": Heading("The filament's value in the frame's label image", kind=int)}
-SHAPE_COLUMNS = {
+LABEL: dict[str, Heading] = {"label": Heading("The filament's value in the frame's label image", kind=int)}
+SHAPE_COLUMNS: dict[str, Heading] = {
     "x": Heading("Helioprojective longitude of the centroid, positive to the west", u.arcsec),
     "y": Heading("Helioprojective latitude of the centroid, positive to the north", u.arcsec),
     "length": Heading("Length of the spine on the sky, tip to tip", u.arcsec),
@@ -38,7 +38,7 @@ SHAPE_COLUMNS = {
     "near_limb": Heading("Whether any part lies beyond 0.95 solar radii, where projection is unreliable", kind=bool),
     "contrast": Heading("Mean line-centre brightness over the quiet Sun's, minus one", u.one),
 }
-CLOUD_COLUMNS = {
+CLOUD_COLUMNS: dict[str, Heading] = {
     "velocity": Heading("Mean line-of-sight velocity from the nearby chromosphere; positive is redshift", KM_PER_S),
     "velocity_spread": Heading("Standard deviation of the line-of-sight velocity", KM_PER_S),
     "fast_share": Heading("Share of the area that moves at over 20 km/s along the line of sight", u.one),
@@ -46,9 +46,8 @@ CLOUD_COLUMNS = {
     "doppler_width": Heading("Median Doppler width", u.AA),
     "fitted_share": Heading("Share of the area that the cloud model gave a value", u.one),
 }
-MEASURED_COLUMNS = SHAPE_COLUMNS | CLOUD_COLUMNS
-TIME = {"time": Heading("Start of the observation, in UTC", kind=Time)}
-TRACK = {"track": Heading("The filament's lasting identity; 0 is none", kind=int)}
+TIME: dict[str, Heading] = {"time": Heading("Start of the observation, in UTC", kind=Time)}
+TRACK: dict[str, Heading] = {"track": Heading("The filament's lasting identity; 0 is none", kind=int)}
 
 
 def make_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, Heading]) -> QTable:

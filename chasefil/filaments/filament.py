@@ -139,7 +139,7 @@ class Filament:
             "carrington_longitude": (longitude + view.carrington_offset) % 360,
             "surface_length": curves.arc_lengths(on_globe)[-1] * SOLAR_RADIUS / 1e6,
             "surface_area": (pixel_size**2 / mu).sum() / 1e12,
-            "tilt": _tilt(on_globe, longitude, latitude),
+            "tilt": _tilt(on_globe, float(longitude), float(latitude)),
             "left_barbs": bearings.count("left"),
             "right_barbs": bearings.count("right"),
             "near_limb": bool(np.hypot(*sky.T).max() > NEAR_LIMB * view.solar_radius),

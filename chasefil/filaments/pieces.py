@@ -26,11 +26,7 @@ def label_filaments(mask: np.ndarray, scale: float) -> np.ndarray:
         return pieces
     boxes = ndimage.find_objects(pieces)
     pixels = [np.argwhere(pieces[box] == number) + _corner(box) for number, box in enumerate(boxes, 1)]
-    links = [
-        pair
-        for pair in _near_pairs(boxes, LONGEST_GAP / scale)
-        if continue_each_other(*(pixels[i] * scale for i in pair))
-    ]
+    links = [pair for pair in _near_pairs(boxes, LONGEST_GAP / scale) if _continue(*(pixels[i] * scale for i in pair))]
     first, second = np.array(links, "i4").reshape(-1, 2).T
     graph = sparse.coo_array((np.ones(len(links)), (first, second)), (count - 1, count - 1))
     groups = csgraph.connected_components(graph, directed=False)[1]
@@ -56,10 +52,10 @@ def _near_pairs(boxes: list[Box], gap: float) -> list[tuple[int, int]]:
     return pairs
 
 
-def continue_each_other(first: np.ndarray, second: np.ndarray, gap: float = LONGEST_GAP) -> bool:
+def _continue(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two pieces, as points in arcsec, face each other end to end across a short gap."""
     small, large = sorted((first, second), key=len)
-    gaps, nearest = KDTree(small).query(large, distance_upper_bound=gap)
+    gaps, nearest = KDTree(small).query(large, distance_upper_bound=LONGEST_GAP)
     if not np.isfinite(gaps.min()):
         return False
     facing = (small[nearest[gaps.argmin()]], large[gaps.argmin()])

@@ -99,4 +99,7 @@ def _barb(branch: np.ndarray, spine: np.ndarray, disk: Disk) -> Barb:
     middle, tip = disk.to_sky(branch[[(len(branch) - 1) // 3, -1]])
     along, outward = ahead - behind, tip - middle
     to_the_left = (outward @ curves.left_of(along)) * (outward @ along) > 0
-    return Barb(np.array([spine[base], branch[-1]]), "left" if to_the_left else "right", disk)
+    # Its base is where its own line, drawn back, crosses the spine.
+    near = spine[max(base - reach // 2, 0) : base + reach // 2]
+    miss = abs((disk.to_sky(near) - tip) @ curves.left_of(outward))
+    return Barb(np.array([near[miss.argmin()], branch[-1]]), "left" if to_the_left else "right", disk)

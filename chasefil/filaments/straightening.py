@@ -80,7 +80,7 @@ class Strip:
     def plot(self, axes: Any = None, name: str = "Value") -> Any:
         """Draw the strip, with a colour bar called ``name``."""
         axes = plotting.plain_axes(axes)
-        colours = plotting.colour_scale(self.data, self.unit)
+        colours = plotting.colour_scale(self.data, self.unit, grey=True)
         mesh = axes.pcolormesh(self.distance.value, self.offset.value, self.data, rasterized=True, **colours)
         axes.set_xlabel(plotting.axis_label("Along the path", self.distance.unit))
         axes.set_ylabel(plotting.axis_label("Across the path", self.offset.unit))

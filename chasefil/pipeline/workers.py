@@ -42,7 +42,8 @@ def outcomes(
             except (OSError, ValueError) as error:
                 raise ChasefilError(f"cannot reach the scheduler at {scheduler}: {error}") from error
 
-        waiting, submitted, finishing = iter(jobs), {}, distributed.as_completed(loop=client.loop)
+        submitted: dict[Any, FrameJob] = {}
+        waiting, finishing = iter(jobs), distributed.as_completed(loop=client.loop)
         resources.callback(lambda: client.cancel(list(submitted)))
 
         def submit(count: int) -> None:

@@ -18,6 +18,7 @@ INSTRUMENT = "CHASE/HIS"
 PLATE_SCALE = 0.5218  # arcsec per unbinned pixel; CDELT rounds it, by 3 pixels at the limb
 LIMB_HEIGHT = 1.01  # solar radii: at line centre the limb of real images lies 0.8 to 1.2 % beyond the photosphere
 SPECTRAL_RESOLUTION = 0.072  # angstrom, FWHM
+SPECTRAL_RANGE = 5.6  # angstrom, at least, in a whole file
 SCAN_SECONDS = 46.0
 CRPIX_MENDED = "2023-04-18"  # files made before this have CRPIX1 and CRPIX2 swapped
 

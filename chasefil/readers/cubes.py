@@ -5,19 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import astropy.units as u
-import dask.array
-import numpy as np
 from astropy.time import Time
 from astropy.wcs import WCS, FITSFixedWarning
 
 from chasefil.cube import HalphaCube, cube_wcs
+from chasefil.disk import Disk
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.files import PathLike
 from chasefil.readers import chase
 from chasefil.readers.checks import reading
 from chasefil.readers.fits_files import FitsArray, find_array
 from chasefil.readers.scan_clock import ScanClock
-from chasefil.readers.tiles import StoredCube
+from chasefil.readers.tiles import StoredCube, StoredPart
 from chasefil.readers.times import TimeLike, observation_time, time_in_header
 from chasefil.units import H_ALPHA
 
@@ -29,7 +28,7 @@ def read_cube(path: PathLike, *, date: TimeLike | None = None, fix_pointing: boo
     """Open a CHASE level-1 H-alpha scan, or any FITS cube with a standard solar and spectral WCS.
 
     The pixels stay on disk until they are asked for. Opening a CHASE scan reads about one per cent of them, to
-    check the header's wavelengths against the line and its pointing against the limb.
+    check the header's pointing against the limb and, if channels were cut out, its wavelengths against the line.
 
     Parameters
     ----------
@@ -60,11 +59,10 @@ def read_cube(path: PathLike, *, date: TimeLike | None = None, fix_pointing: boo
 
 
 def _lazy_cube(stored: StoredCube, wcs: WCS, unit: u.UnitBase | None, meta: dict[str, Any]) -> HalphaCube:
-    empty = np.empty((0, 0, 0), stored.dtype)
-    data = dask.array.from_array(stored, chunks=(1, 1024, -1), name=False, fancy=False, meta=empty)
-    cube = HalphaCube(data, wcs, unit=unit, meta=meta)
+    whole = StoredPart(stored, tuple(map(range, stored.shape)))
+    cube = HalphaCube(whole.lazy(), wcs, unit=unit, meta=meta)
     if cube.spectral_axis == 0:
-        cube._source = stored
+        cube._source = whole
     return cube
 
 
@@ -73,10 +71,16 @@ def _level1_cube(array: FitsArray, time: Time, fix_pointing: bool) -> HalphaCube
     first, step = chase.wavelengths(header)
     meta = {key: header[key] for key in header if key not in ("", "COMMENT", "HISTORY")}
     meta |= {"rest_wavelength": H_ALPHA * u.AA, "spectral_resolution": chase.SPECTRAL_RESOLUTION * u.AA}
+
+    def on_grid(disk: Disk) -> HalphaCube:
+        cube = _lazy_cube(stored, cube_wcs(disk, first, step), u.ct, meta | dict(disk.cards))
+        cube.disk = disk  # which spares working it out again from the WCS
+        return cube
+
     disk = chase.stated_disk(header, (array.shape[1], array.shape[2]), time)
-    cube = _lazy_cube(stored, cube_wcs(disk, first, step), u.ct, meta)
-    core = cube.measured_core()
-    if abs(core - H_ALPHA) > CORE_TOLERANCE and cube.offsets[0] < 0 < cube.offsets[-1]:
+    cube = on_grid(disk)
+    was_cut = array.shape[0] * abs(step) < chase.SPECTRAL_RANGE
+    if was_cut and abs((core := cube.measured_core()) - H_ALPHA) > CORE_TOLERANCE:
         found = f"the header puts the line's core at {core:.2f} angstrom, not {H_ALPHA}"
         raise InputError(f"{found}; if channels were cut out, move CRVAL3 to the first one kept")
     if fix_pointing:
@@ -88,7 +92,8 @@ def _level1_cube(array: FitsArray, time: Time, fix_pointing: bool) -> HalphaCube
     duration = chase.SCAN_SECONDS if end is None or start is None else float((end - start).sec)
     whole = str(header.get("FRM_NUM", "")).strip().endswith(f"~{disk.shape[0]}")
     clock = ScanClock(array.path, disk, duration, rows_are_steps=whole and bool(header.get("INST_ROT")))
-    return _lazy_cube(stored, cube_wcs(disk, first, step), u.ct, meta | dict(disk.cards) | {"scan_clock": clock})
+    meta["scan_clock"] = clock
+    return on_grid(disk)
 
 
 def _standard_cube(array: FitsArray, time: Time) -> HalphaCube:

@@ -74,9 +74,16 @@ def find_array(path: Path) -> FitsArray:
                 found = FitsArray(path, index, header, shape, place["datLoc"], place["datLoc"] + place["datSpan"])
             if len(shape) == 3:
                 break
+        end = hdu.fileinfo()["datLoc"] + hdu.fileinfo()["datSpan"]
     if found is None:
         raise InputError("the file holds no image or cube; it may be cut off")
     size = path.stat().st_size
     if size <= found.end - 2880 and not found.gzipped:  # some writers leave out the last block's padding
         raise InputError(f"the file is cut off: it has {size:,} of {found.end:,} bytes; download it again")
+    if len(found.shape) == 2:
+        # astropy passes over an extension that is cut off, which would leave a scan's time map as its image.
+        with gzip.open(path) if found.gzipped else path.open("rb") as file:
+            file.seek(end)
+            if file.read(8) == b"XTENSION":
+                raise InputError("the file is cut off inside an extension; download it again")
     return found

@@ -3,10 +3,12 @@
 import gzip
 import tempfile
 import weakref
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import dask.array
 import imagecodecs
 import numpy as np
 
@@ -19,13 +21,11 @@ LOWEST_SOUND_COUNT = -1000
 
 
 class StoredCube:
-    """A cube on disk, shaped (channel, y, x), that dask can slice.
+    """A cube on disk, shaped (channel, y, x).
 
     It holds no open file, so it can travel to workers. Rice tiles of one int16 row, CHASE's usual form, go straight
     to imagecodecs, which is twice as fast as astropy and scales with threads. All other forms go through astropy.
     """
-
-    ndim, dtype = 3, np.dtype("f4")
 
     def __init__(self, array: FitsArray) -> None:
         self.array, self.shape = array, array.shape
@@ -33,23 +33,15 @@ class StoredCube:
     def __getstate__(self) -> dict[str, Any]:
         return {"array": self.array, "shape": self.shape}
 
-    def __getitem__(self, index: tuple[int | slice, ...]) -> np.ndarray:
-        channels, rows, columns = (np.arange(size)[part] for size, part in zip(self.shape, index, strict=True))
-        block = np.empty((channels.size, rows.size, columns.size), self.dtype)
-        rising, place = np.unique(rows, return_inverse=True)
-        for plane, channel in zip(block, channels.ravel() if block.size else (), strict=False):
-            plane[:] = self.rows(channel, rising)[place.ravel()][:, columns.ravel()]
-        return block.reshape(channels.shape + rows.shape + columns.shape)
-
-    def rows(self, channel: int, rows: np.ndarray) -> np.ndarray:
-        """The given rows, in rising order, of one channel."""
+    def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """The given rows, in rising order, of one channel. Each may be left as 0 beyond its entry in ``widths``."""
         with reading(self.array.path):
             if self._rice_tiles is not None:
-                return self._decode(channel, rows, *self._rice_tiles)
+                return self._decode(channel, rows, widths)
             with open_fits(self._plain_path) as hdus:
                 hdu = hdus[self.array.index]
                 index = (0,) * (len(hdu.shape) - 3) + (int(channel), slice(int(rows[0]), int(rows[-1]) + 1))
-                return np.asarray(hdu.section[index], self.dtype)[rows - rows[0]]
+                return np.asarray(hdu.section[index], "f4")[rows - rows[0]]
 
     @cached_property
     def _plain_path(self) -> Path:
@@ -81,23 +73,61 @@ class StoredCube:
             raise InputError("the file is damaged: its table of tiles points outside it")
         return lengths, starts, options.get("BLOCKSIZE") or 32
 
-    def _decode(
-        self, channel: int, rows: np.ndarray, lengths: np.ndarray, starts: np.ndarray, block: int
-    ) -> np.ndarray:
-        starts, lengths = starts[channel, rows], lengths[channel, rows]
-        first = starts.min()
-        with self._plain_path.open("rb") as file:
-            file.seek(first)
-            stored = memoryview(file.read((starts + lengths).max() - first))
-        image = np.empty((len(rows), self.shape[2]), "i2")
+    def _decode(self, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        assert self._rice_tiles is not None
+        lengths, starts = (table[channel, rows] for table in self._rice_tiles[:2])
+        stored: Any = np.memmap(self._plain_path, "u1", "r").data
+        image, block = np.zeros((len(rows), self.shape[2]), "i2"), self._rice_tiles[2]
         damaged = InputError(f"the file is damaged: a tile of channel {channel} does not decode; download it again")
         try:
-            for row, start, length in zip(image, (starts - first).tolist(), lengths.tolist(), strict=True):
-                imagecodecs.rcomp_decode(stored[start : start + length], nblock=block, out=row)
+            for row, start, end, width in zip(
+                image, starts.tolist(), (starts + lengths).tolist(), widths.tolist(), strict=True
+            ):
+                imagecodecs.rcomp_decode(stored[start:end], nblock=block, out=row[:width])
         except (imagecodecs.RcompError, ValueError) as error:
             raise damaged from error
-        # Rice has no checksum, and zeroed bytes decode as a constant row, which a sound file stores in a few bytes.
+        # Rice has no checksum. Zeroed bytes decode as a constant row, which a sound file stores in a few bytes.
         lowest = image.min(1)
-        if lowest.min() < LOWEST_SOUND_COUNT or ((image.max(1) == lowest) & (lengths > 8 + self.shape[2] // 8)).any():
+        constant = (image.max(1) == lowest) & (lengths > 8 + self.shape[2] // 8)
+        if lowest.min() < LOWEST_SOUND_COUNT or (constant & (widths == self.shape[2])).any():
             raise damaged
+        if constant.any():  # perhaps only the dark sky was decoded
+            self._decode(channel, rows[constant], np.full(constant.sum(), self.shape[2]))
         return image
+
+
+@dataclass(frozen=True)
+class StoredPart:
+    """A box of a stored cube, as ranges of channels, rows and columns."""
+
+    stored: StoredCube
+    ranges: tuple[range, ...]
+    ndim = 3
+    dtype = np.dtype("f4")  # sums and products of int16 counts would overflow without a word
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The box's size."""
+        return tuple(map(len, self.ranges))
+
+    def cut(self, index: tuple[slice, ...]) -> "StoredPart":
+        """A box within this one."""
+        return StoredPart(self.stored, tuple(span[part] for span, part in zip(self.ranges, index, strict=True)))
+
+    def lazy(self) -> dask.array.Array:
+        """The box as a dask array."""
+        empty = np.empty((0, 0, 0), self.dtype)
+        return dask.array.from_array(self, chunks=(1, 1024, -1), name=False, fancy=False, meta=empty)
+
+    def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
+        """As `HalphaCube.read_rows`."""
+        channels, heights, columns = self.ranges
+        ends = np.full(len(rows), columns.stop) if widths is None else widths + columns.start
+        return self.stored.rows(channels[channel], rows + heights.start, ends)[:, columns.start : columns.stop]
+
+    def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
+        part = self.cut(index)
+        block = np.empty(part.shape, self.dtype)
+        for channel in range(len(block) if block.size else 0):
+            block[channel] = part.rows(channel, np.arange(part.shape[1]))
+        return block

@@ -13,7 +13,7 @@ from chasefil.exceptions import InputError, NoDateError
 TimeLike = str | Time | datetime
 NO_DATE = "no time of observation in the header or the name: give it with --date (date= in Python)"
 # Year, month, day, hour, minute and perhaps second, with any or no separators.
-_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D{0,2}(\d\d)\D?(\d\d)(?:\D?(\d\d))?(?!\d)")
+_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D{0,2}(\d\d)\D?(\d\d)(?:\D?(\d\d)(?:\d{3})?)?(?!\d)")
 
 
 def given_time(date: TimeLike) -> Time:
@@ -21,6 +21,8 @@ def given_time(date: TimeLike) -> Time:
     try:
         if isinstance(date, str):
             text = date.strip().removesuffix("UTC").removesuffix("UT").strip()
+            if not re.search(r"\d{4}", text):  # sunpy would take "now"
+                raise ValueError(text)
             zoned = re.search(r":\d\d(\.\d+)? ?[+-]\d\d:?\d\d$", text)
             date = datetime.fromisoformat(text) if zoned else text
         time = Time(date) if isinstance(date, datetime) else parse_time(date)

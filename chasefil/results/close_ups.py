@@ -11,7 +11,6 @@ from sunpy.map import GenericMap
 
 from chasefil import plotting
 from chasefil.disk import Disk
-from chasefil.filaments.curves import sample_finite
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.straightening import strip_grid
 from chasefil.pointing import stated_disk
@@ -45,10 +44,16 @@ def _close_up(pieces: Sequence[Filament], grey: np.ndarray, grid: Disk, velocity
     strip, distance, offset = strip_grid(disk, spine.coords, 4 * largest.area / spine.length)
     strip = strip[::-1, :: len(distance) // MOST_SAMPLES + 1]
 
-    def square(scale: float) -> np.ndarray:
-        count = min(round(2 * half / scale) + 1, MOST_SAMPLES)
-        steps = ((np.arange(count) + 0.5) / count * 2 - 1) * half
-        return middle + np.stack(np.meshgrid(steps, -steps), -1)
+    def sampled(values: np.ndarray, on: Disk, method: int, outside: float) -> list[np.ndarray]:
+        """The square around the track, and the strip."""
+        count = min(round(2 * half / on.scale) + 1, MOST_SAMPLES)
+        step = 2 * half / count
+        first = on.to_pixels(middle + np.array([-1, 1]) * (half - step / 2))
+        warp = np.c_[np.linalg.inv(on.matrix) * [step, -step], first]
+        return [
+            cv2.warpAffine(values, warp, (count, count), flags=method | cv2.WARP_INVERSE_MAP, borderValue=(outside,)),
+            cv2.remap(values, on.to_pixels(strip).astype("f4"), None, method, borderValue=(outside,)),
+        ]
 
     close_up: dict[str, Any] = {
         "pieces": len(pieces),
@@ -58,13 +63,13 @@ def _close_up(pieces: Sequence[Filament], grey: np.ndarray, grid: Disk, velocity
         "outlines": [_simplified(outline) for outline in outlines],
         "spine": _simplified(disk.to_sky(spine.pixels)),
     }
-    shades = [sample_finite(grey, grid.to_pixels(sky)) for sky in (square(grid.scale), strip)]
-    darkest, brightest = np.nanmin(shades[0]), np.nanmax(shades[0])
-    stretched = (np.nan_to_num((one - darkest) * 255 / max(brightest - darkest, 1)).clip(0, 255) for one in shades)
-    close_up["image"] = [_data_url(one.astype("u1"), "jpeg") for one in stretched]
+    shades = sampled(grey, grid, cv2.INTER_LINEAR, 0)
+    darkest, brightest = cv2.minMaxLoc(shades[0])[:2]
+    stretch = np.interp(np.arange(256), [darkest, brightest], [0, 255]).astype("u1")
+    close_up["image"] = [_data_url(cv2.LUT(one, stretch), "jpeg") for one in shades]
     if velocity is not None:
         scale = plotting.colour_scale(np.concatenate([velocity[one.box][one.mask] for one in pieces]), KM_PER_S)
-        speeds = (sample_finite(velocity, disk.to_pixels(sky)) for sky in (square(disk.scale), strip))
+        speeds = sampled(velocity, disk, cv2.INTER_NEAREST, np.nan)
         coloured = (scale["cmap"](scale["norm"](one), bytes=True) for one in speeds)
         close_up["velocity"] = [_data_url(cv2.cvtColor(one, cv2.COLOR_RGBA2BGR), "png") for one in coloured]
         close_up["reach"] = float(scale["norm"].vmax)

@@ -9,6 +9,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 from astropy.io import fits
+from sunpy.map import GenericMap
 
 from chasefil.boxes import binned
 from chasefil.cloud.fit import QUANTITIES, CloudFit
@@ -111,6 +112,11 @@ class FrameFile:
             lost = hdus["LOST"].data > 0 if "LOST" in hdus else None
             image = _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data) if preview and "PREVIEW" in hdus else None
         return FilamentCatalog(filaments, disk, image, tuple(record["problems"]), lost, record["meta"])
+
+    def image(self, name: str) -> GenericMap:
+        """One of its images, such as ``"VELOCITY"``."""
+        with reading(self.path), open_fits(self.path) as hdus:
+            return _disk(hdus[name]).to_map(hdus[name].data, u.Unit(hdus[name].header.get("BUNIT", "")))
 
     def cloud(self) -> CloudFit | None:
         """Its cloud fit, without the spectra; None if the input was a single image."""

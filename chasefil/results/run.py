@@ -57,18 +57,19 @@ class Run:
         """A row for each edge of the lineage graph."""
         return read_table(self.folder / "links.ecsv")
 
-    def _file(self, frame: int) -> FrameFile:
+    def file(self, frame: int) -> FrameFile:
+        """One frame's FITS file, for reading a single image from it."""
         if not 0 <= frame < len(self):
             raise InputError(f"there is no frame {frame}: the run has {len(self)}, counted from 0")
         return FrameFile(self.folder / "frames" / Path(f"{self.frames['stem'][frame]}.fits").name)
 
     def filaments(self, frame: int) -> FilamentCatalog:
         """One frame's catalogue. Its ``image`` is a small 8-bit copy of the input, for pictures only."""
-        return self._file(frame).catalog()
+        return self.file(frame).catalog()
 
     def cloud(self, frame: int) -> CloudFit | None:
         """One frame's cloud fit, without the spectra; None for a frame that was a single image."""
-        return self._file(frame).cloud()
+        return self.file(frame).cloud()
 
     def __iter__(self) -> Iterator[FilamentCatalog]:
         return map(self.filaments, range(len(self)))
@@ -76,7 +77,7 @@ class Run:
     @cached_property
     def tracks(self) -> Tracks:
         """The tracks, with the identities, links and events that were stored."""
-        frames = [Frame.of(number, self._file(number).catalog(preview=False)) for number in range(len(self))]
+        frames = [Frame.of(number, self.file(number).catalog(preview=False)) for number in range(len(self))]
         rows = zip(*(self.catalog[name].tolist() for name in ("frame", "label", "track")), strict=True)
         identities = {Sighting(frame, label): track for frame, label, track in rows if track}
         ends = zip(

@@ -75,8 +75,8 @@ class FilamentSegmenter:
         With ``fine_tune``, training starts from this segmenter's weights. The other arguments are those of
         `chasefil.segmentation.training.train`, such as ``preset="paper"``, ``steps`` and ``resume``.
         """
-        start = {"start_from": self._detector.path} if fine_tune else {}
-        return training.train(images, labels, out, **{"device": self.device} | start | options)
+        options = {"device": self.device, "start_from": self._detector.path if fine_tune else None} | options
+        return training.train(images, labels, out, **options)
 
     def evaluate(self, images: Images, labels: Labels) -> Scores:
         """Precision, recall and IoU on labelled images, which should be ones that it was not trained on."""

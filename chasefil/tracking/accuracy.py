@@ -42,7 +42,8 @@ class TrackingAccuracy:
         axes.bar(places, self.table["right"], color="tab:blue", label="right identity")
         axes.set_xticks(places, self.table["filament"], rotation=90, fontsize="x-small", parse_math=False)
         axes.set(xlabel="True filament", ylabel="Sightings", title=f"Accuracy {self.accuracy:.1%}")
-        axes.legend()
+        axes.margins(y=0.18)
+        axes.legend(ncols=2, loc="upper right")
         return axes
 
 

@@ -14,8 +14,11 @@ from chasefil.tracking.frames import SMALLEST_TRACKED, Frame, Sighting, anchors_
 from chasefil.tracking.rotation import Anchors
 
 LIMB_MU = 0.35  # about 70 degrees from disk centre, beyond which filaments come and go by projection alone
-REMNANT = 0.3  # the share of its recent area below which a filament counts as gone
+REMNANT = 0.4  # the share of its recent area below which a filament counts as gone
 STILL_THERE = 0.5  # the share of its place that other detections must cover for it to count as present after all
+#: Days over which a loss must last, as far as the frames go; after an eruption a channel refills in a few days.
+WATCH_DAYS = 2.2
+STEADY = 0.7  # of its recent area, which a filament must still have had if only one frame shows it gone
 CERTAIN_AREA = 1000.0  # arcsec²: a smaller filament that is seen only once may be noise
 ERUPTING_SHARE, ERUPTION_DAYS = 0.3, 3 / 24
 #: A pause between sound frames is a data gap if it is over this many usual pauses and this many days, and always
@@ -32,6 +35,12 @@ class Event(NamedTuple):
     other: int = 0
 
 
+def _unforeshortened_area(filament: Filament) -> float:
+    """In arcsec², as at disk centre, so that turning towards the limb is not taken for fading."""
+    rows, columns = (np.array([(side.start + side.stop) / 2]) for side in filament.box)
+    return float(filament.area.value / max(filament.disk.mu(rows, columns)[0], LIMB_MU))
+
+
 @dataclass(frozen=True)
 class Chronicle:
     """Reads events from the sound frames, in order of time, and the lineage graph."""
@@ -45,8 +54,8 @@ class Chronicle:
         """All events, in order of time."""
         events = list(self._splits_and_mergers())
         for track, history in self.histories.items():
-            areas = {step: sum(one.area.value for one in pieces) for step, pieces in history.items()}
-            if len(history) > 1 or max(areas.values()) >= CERTAIN_AREA:
+            if len(history) > 1 or sum(one.area.value for one in history[min(history)]) >= CERTAIN_AREA:
+                areas = {step: sum(map(_unforeshortened_area, pieces)) for step, pieces in history.items()}
                 events += [*self._beginning(track), *self._endings(track, areas)]
         return sorted(set(events))
 
@@ -96,7 +105,7 @@ class Chronicle:
         history, steps = self.histories[track], sorted(areas)
         quiet_until = 0
         for index, step in enumerate(steps):
-            if step + 1 == len(self.frames) or self._after_gap[step + 1]:
+            if step + 1 == len(self.frames) or self._after_gap[step + 1] or step < quiet_until:
                 continue
             recent = steps[max(index - 2, 0) : index + 1]
             usual = float(np.median([areas[seen] for seen in recent]))
@@ -104,28 +113,30 @@ class Chronicle:
             if not is_last and (areas.get(step + 1, 0) >= REMNANT * usual or usual < CERTAIN_AREA):
                 continue
             fullest = max(recent, key=areas.__getitem__)
-            ending = self._ending(anchors_of(history[fullest]), fullest, step, areas, usual)
-            if ending == "rotated_out" and is_last:
-                yield Event(step + 1, track, ending)
-            elif ending == "disappeared" and step >= quiet_until:
-                quiet_until = self._end_of_watch(step)
-                yield Event(step + 1, track, "erupted" if self._was_fast(history, step) else ending)
+            anchors, watched = anchors_of(history[fullest]), self._watch_after(step)
+            place, sky = self._place(anchors, step + 1)
+            if place == "west" and is_last:
+                yield Event(step + 1, track, "rotated_out")
+            if place != "disk" or self._place(anchors, step)[0] != "disk":
+                continue
+            returns = any(areas.get(later, 0) >= REMNANT * usual for later in watched)
+            if returns or self._is_occupied(sky, step + 1, self._days[step + 1] - self._days[fullest]):
+                continue
+            steady = areas[step] >= STEADY * usual and (index > 0 or step == 0)
+            fast = self._was_fast(history, step)
+            if fast or steady or len(watched) > 1:
+                quiet_until = watched.stop
+                yield Event(step + 1, track, "erupted" if fast else "disappeared")
 
-    def _end_of_watch(self, step: int) -> int:
-        """The first step at which a filament last seen at ``step`` is forgotten."""
-        end = step + 1
-        while end < len(self.frames) and remembered(end - step, self._days[end] - self._days[step]):
+    def _watch_after(self, step: int) -> range:
+        """The steps that must all lack a filament for it to be gone after ``step``: the next, and those soon after."""
+        end = step + 2
+        while end < len(self.frames):
+            days = self._days[end] - self._days[step]
+            if days > WATCH_DAYS or not remembered(end - step, days):
+                break
             end += 1
-        return end
-
-    def _ending(self, anchors: Anchors, seen: int, step: int, areas: dict[int, float], usual: float) -> str | None:
-        """Why a track has little or nothing left after ``step``, if the frames can tell."""
-        place, sky = self._place(anchors, step + 1)
-        if place != "disk":
-            return "rotated_out" if place == "west" else None
-        if any(areas.get(later, 0) >= REMNANT * usual for later in range(step + 1, self._end_of_watch(step))):
-            return None
-        return None if self._is_occupied(sky, step + 1, self._days[step + 1] - self._days[seen]) else "disappeared"
+        return range(step + 1, end)
 
     def _was_fast(self, history: Mapping[int, list[Filament]], last: int) -> bool:
         for step, pieces in history.items():

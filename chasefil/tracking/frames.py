@@ -87,4 +87,4 @@ def tolerance(days: np.ndarray | float) -> np.ndarray:
 
 def remembered(frames: np.ndarray | int, days: np.ndarray | float) -> np.ndarray:
     """Whether a filament last seen this many frames and days ago can still be known again."""
-    return np.logical_and(np.logical_or(frames <= 3, days <= 0.75), days <= LONGEST_GAP)
+    return np.logical_and(np.logical_or(frames <= 4, days <= 0.75), days <= LONGEST_GAP)

@@ -13,7 +13,6 @@ from networkx.utils import UnionFind
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
-from chasefil.filaments.pieces import continue_each_other
 from chasefil.tracking.frames import (
     FILAMENT_RADIUS,
     SMALLEST_TRACKED,
@@ -25,6 +24,7 @@ from chasefil.tracking.frames import (
     tolerance,
 )
 from chasefil.tracking.rotation import Anchors
+from chasefil.viewpoint import Viewpoint, unit_vectors
 
 #: A match needs this share of the new filament, or this share of the remembered one: filaments grow and shrink.
 OF_NEW, OF_OLD = 0.25, 0.4
@@ -52,9 +52,10 @@ class _Linker:
         self.memory = np.zeros(0, _POINT)
         self.tracks: dict[Sighting, int] = {}
         self.edges: list[tuple[Sighting, Sighting]] = []
-        self.same, self.count = UnionFind(), 0
+        self.same = UnionFind()
         #: For each track, the step and the day on which it was last on its own.
         self.last_alone: dict[int, tuple[int, float]] = {}
+        self.first_shape: dict[int, Anchors] = {}
 
     def add(self, step: int, frame: Frame) -> None:
         view = frame.viewpoint
@@ -92,7 +93,8 @@ class _Linker:
             if not track and filament.area.value < SMALLEST_TRACKED:
                 continue
             if not track:
-                track = self.count = self.count + 1
+                track = len(self.first_shape) + 1
+                self.first_shape[track] = Anchors(new["anchor"][piece == index], FILAMENT_RADIUS)
             sighting, own = Sighting(frame.number, filament.label), piece == index
             self.tracks[sighting], self.last_alone[track] = track, (step, view.days)
             new["track"][own] = new["host"][own] = track
@@ -104,7 +106,7 @@ class _Linker:
                 if other not in chosen and remembered(step - since, view.days - day):
                     new["track"][voters[parents["track"] == other]] = other
             self._record_parents(sighting, parents[np.isin(parents["track"], names[plausible[index]])])
-            self._unite_if_flickering(track, parents, shapes, index, chosen)
+            self._unite_if_flickering(track, parents, view)
         self.memory = np.concatenate([old[~covered], new[new["track"] > 0]])
 
     def _record_parents(self, sighting: Sighting, parents: np.ndarray) -> None:
@@ -116,14 +118,15 @@ class _Linker:
             for _, frame, label in sources[sources["step"] == sources["step"].max()].tolist():
                 self.edges.append((Sighting(frame, label), sighting))
 
-    def _unite_if_flickering(
-        self, track: int, parents: np.ndarray, shapes: list[np.ndarray], index: int, chosen: list[int]
-    ) -> None:
-        """Pieces in line that join and part again are one filament with a faint stretch, not two that met."""
+    def _unite_if_flickering(self, track: int, parents: np.ndarray, view: Viewpoint) -> None:
+        """Pieces that were close from the first, then joined and now part again, are one filament.
+
+        Neighbours that have drifted together keep their own identities.
+        """
         hosts = parents["host"][parents["track"] == track]
         for host in np.unique(hosts[hosts != track]).tolist():
-            others = (shape for shape, other in zip(shapes, chosen, strict=True) if other == host)
-            if any(continue_each_other(shapes[index], shape, PIECE_GAP) for shape in others):
+            first, second = (unit_vectors(*self.first_shape[one].on_globe(view)) for one in (track, host))
+            if KDTree(first).query(second)[0].min() * view.solar_radius < PIECE_GAP:
                 self.same.union(track, host)
 
 

@@ -84,6 +84,8 @@ class Track:
             spread = table["velocity_spread"].value if name == "velocity" else None
             axes.errorbar(hours, table[name].value, spread, fmt="o-", markersize=4)
             axes.set_ylabel(plotting.axis_label(name.capitalize(), table[name].unit))
+            if name != "velocity":
+                axes.set_ylim(0, 1.1 * table[name].value.max())
         axes.set_xlabel(f"Hours after {table['time'][0].isot[:19]}")
         figure.suptitle(f"Track {self.number}")
         return figure
@@ -105,13 +107,14 @@ class Track:
         columns = min(len(shown), 3)
         rows = -(-len(shown) // columns)
         figure = plotting.new_figure(4.4 * columns, 4.2 * rows)
-        for place, (time, image) in zip(figure.add_gridspec(rows, columns), shown, strict=False):
+        grid = figure.add_gridspec(rows, columns)
+        for index, (time, image) in enumerate(shown):
             disk = stated_disk(image)
             pixels = disk.to_pixels(anchors.seen_from(disk.viewpoint)[0])
             half = 0.6 * np.ptp(pixels, axis=0).max() + 30 / disk.scale
             x, y = np.clip((pixels.min(0) + pixels.max(0)) / 2, 0, np.array(disk.shape[::-1]) - 1)
             box = (slice(max(int(y - half), 0), int(y + half)), slice(max(int(x - half), 0), int(x + half)))
-            axes = plotting.sky_axes(image.wcs, figure=figure, place=place)
+            axes = plotting.sky_axes(image.wcs, figure=figure, place=grid[index])
             plotting.draw_map(axes, image, box)
             axes.set_title(time[:19])
             for piece in seen.get(time, ()):

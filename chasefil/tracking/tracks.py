@@ -145,7 +145,7 @@ class Tracks:
             colour = list(colours.values())[track not in known]
             for outline in filament.outline_pixels():
                 axes.plot(*outline.T, color=colour, linewidth=0.7, transform=grid)
-            axes.text(*filament.pixels.max(0), str(track or ""), color=colour, fontsize=7, transform=grid)
+            axes.text(*filament.spine().pixels[-1], str(track or ""), color=colour, fontsize=7, transform=grid)
         axes.figure.legend(loc="outside lower center", ncols=3, fontsize="small")
         axes.set_title(frame.viewpoint.isot)
         return axes

@@ -1,0 +1,67 @@
+import astropy.units as u
+import numpy as np
+import pytest
+from drawn import iou
+
+import chasefil
+from chasefil.cli import main
+from chasefil.readers.images import read_mask
+from chasefil.simulation import SimulatedSun
+
+
+@pytest.fixture(scope="module")
+def erupting(sun):
+    return sun.scan(3.2 * u.hour, binning=6)
+
+
+@pytest.fixture(scope="module")
+def classes(erupting):
+    return chasefil.SpectralLabeler().fit(erupting.cube())
+
+
+def test_filaments_are_picked_by_themselves_fast_ones_too_and_sunspots_are_not(classes, erupting):
+    mask = classes.label(erupting.cube()).data > 0
+    assert len(classes.centers) == 30
+    assert iou(mask, erupting.labels > 0) > 0.7
+    assert mask[erupting.labels == 1].mean() > 0.8
+    assert not mask[erupting.sunspots].any()
+    assert np.array_equal(chasefil.SpectralLabeler().label(erupting.cube()).data, mask)
+
+
+def test_saved_classes_label_another_scan_and_a_person_can_choose(classes, tmp_path):
+    classes.save(tmp_path / "classes.json")
+    loaded, other = chasefil.SpectralClasses.load(tmp_path / "classes.json"), SimulatedSun(seed=5).scan(binning=8)
+    assert iou(loaded.label(other.cube()).data > 0, other.labels > 0) > 0.65
+    numbers = loaded.classify(other.cube()).data
+    spots = loaded.choose(np.unique(numbers[other.sunspots])).label(other.cube()).data > 0
+    assert spots[other.sunspots].mean() > 0.95
+
+
+def test_wrong_classes_are_refused(classes, scan, tmp_path):
+    (tmp_path / "other.json").write_text('{"a": 1}')
+    with pytest.raises(chasefil.ReadError, match="other.json: this is not a file of chasefil"):
+        chasefil.SpectralClasses.load(tmp_path / "other.json")
+    with pytest.raises(chasefil.InputError, match="0 to 29"):
+        classes.choose([30])
+    with pytest.raises(chasefil.InputError, match="needs spectra"):
+        chasefil.SpectralLabeler().label(scan.image())
+
+
+def test_from_scans_to_labels_to_a_network_that_learns(tmp_path, capsys):
+    for seed in (1, 2):
+        SimulatedSun(seed, f"2023-09-1{seed}T04:00:00").scan(binning=6).write(tmp_path / "scans")
+    (tmp_path / "scans" / "notes.txt").write_text("clear skies")
+    pairs, weights = tmp_path / "pairs", tmp_path / "mine.safetensors"
+    assert main(["label", str(tmp_path / "scans"), "--out", str(pairs), "--quiet"]) == 0
+    label = sorted((pairs / "labels").iterdir())[0]
+    assert read_mask(label).any()
+    written = label.stat().st_mtime_ns
+    assert set(chasefil.label_scans(tmp_path / "scans", pairs, progress=False)["status"]) == {"skipped"}
+    assert label.stat().st_mtime_ns == written
+
+    unseen, scores = SimulatedSun(seed=3).scan(binning=6), []
+    for steps in ("1", "120"):
+        arguments = [str(pairs / "images"), str(pairs / "labels"), "--out", str(weights), "--steps", steps, "--quiet"]
+        assert main(["train", *arguments]) == 0
+        scores.append(iou(chasefil.FilamentSegmenter(weights).detect(unseen.image()).to_mask(), unseen.labels > 0))
+    assert scores[0] < 0.3 < 0.6 < scores[1]

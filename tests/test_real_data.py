@@ -1,0 +1,161 @@
+"""Checks on the real observations, and on full-size stand-in scans made from them by code outside the package."""
+
+import json
+import subprocess
+import sys
+
+import astropy.units as u
+import numpy as np
+import pytest
+import sunpy.map
+from astropy.io import fits
+from drawn import REST, cloudy, cube_of, sky_map
+from PIL import Image
+from scipy import ndimage, optimize
+
+import chasefil
+from chasefil.flat_image import FlatImage
+from chasefil.quality import problems_of
+from chasefil.readers.images import read_mask
+
+
+@pytest.fixture(scope="module")
+def fiss(shared_data):
+    """A raster of a sunspot with dark fibrils, within 2.2 angstrom of line centre."""
+    c, p = (fits.getdata(shared_data / "spectra" / f"FISS_20140603_170841_A1_{part}.fts") for part in "cp")
+    spectra = (c[..., :20] @ p) * 10 ** c[..., 20:]
+    wavelengths = 6562.817 + (np.arange(p.shape[1]) - 259.8487) * 0.01918179
+    kept = abs(wavelengths - REST) < 2.2
+    return cube_of(spectra[..., kept].T.astype("f4"), wavelengths[kept], scale=0.16, center=(130, -130))
+
+
+def _is_spoiled(path):
+    try:
+        return bool(problems_of(FlatImage.of(chasefil.read_image(path))))
+    except chasefil.ReadError:
+        return True
+
+
+def test_spoiled_frames_are_caught_and_good_ones_pass(shared_data):
+    good = [path for folder in ("gong/good/*", "bbso/*/*.jpg", "chase/images/*") for path in shared_data.glob(folder)]
+    assert np.mean([_is_spoiled(path) for path in shared_data.glob("gong/spoiled/*")]) >= 0.8
+    assert np.mean([_is_spoiled(path) for path in good]) <= 0.05
+
+
+def test_the_gong_limb_lies_at_900_pixels(shared_data):
+    for path in shared_data.glob("gong/good/*"):
+        image = chasefil.read_image(path)
+        assert image.meta["ha_limb"] / image.scale[0].value == pytest.approx(900, abs=4)
+        assert u.Quantity(image.reference_pixel).value == pytest.approx([1023, 1023], abs=2)
+
+
+def test_chase_pictures_get_the_instruments_plate_scale(shared_data):
+    scales = [chasefil.read_image(path).scale[0].value for path in shared_data.glob("chase/images/*")]
+    assert scales == pytest.approx([2 * 0.5218] * 14, rel=0.003)
+
+
+def test_files_as_people_have_them_give_filaments_on_the_disk(shared_data):
+    segmenter = chasefil.FilamentSegmenter()
+    for path in shared_data.glob("other/*"):
+        catalog = segmenter.detect(chasefil.read_image(path))
+        assert not catalog.problems, path.name
+        assert catalog[0].area > 1000 * u.arcsec**2, path.name
+        assert catalog.to_mask().sum() * catalog.disk.scale**2 < 0.04 * np.pi * 960**2, path.name
+    old = chasefil.read_image(shared_data / "other" / "Example_bbso_cleaned.fits.gz")
+    assert old.date.isot == "2002-04-30T16:55:55.000"
+    assert old.scale[0].value == pytest.approx(952.6 / 420, rel=0.003)  # its header's SOLAR_R
+
+
+def test_a_gong_fz_file_with_the_real_header(shared_data, tmp_path):
+    header = fits.Header.fromtextfile(shared_data / "headers" / "gong_halpha.header")
+    data = np.flipud(Image.open(shared_data / "gong" / "good" / "20110205082634Lh.jpeg").convert("L")).astype("i2")
+    path = tmp_path / "20240216000002Bh.fits.fz"
+    fits.HDUList([fits.PrimaryHDU(), fits.CompImageHDU(data, header)]).writeto(path, output_verify="silentfix")
+    image = chasefil.read_image(path)
+    assert image.date.isot == "2024-02-16T00:00:02.000"
+    assert image.scale[0].value == pytest.approx(header["SOLAR-R"] / 900, rel=1e-4)
+    assert image.observer_coordinate.lat.deg == pytest.approx(header["SOLAR-B0"], abs=0.05)
+    assert image.resample([512, 512] * u.pix).scale[0].value == pytest.approx(4 * image.scale[0].value)
+    halved = sunpy.map.Map(data, header).resample([1024, 1024] * u.pix)  # sunpy keeps the old scale for this one
+    with pytest.warns(chasefil.ChasefilWarning, match="plate scale"):
+        area = chasefil.FilamentCatalog.from_mask(np.pad(np.ones((10, 10)), 507), halved)[0].area
+    assert area.value == pytest.approx(400 * image.scale[0].value ** 2, rel=0.01)
+
+
+def test_every_labelled_piece_has_a_spine(shared_data):
+    for path in shared_data.glob("chase/labels/*"):
+        pieces, count = ndimage.label(read_mask(path), np.ones((3, 3)))
+        catalog = chasefil.FilamentCatalog.from_mask(pieces, sky_map(np.ones(pieces.shape), 1.04))
+        lengths = np.array([filament.spine().length.value for filament in catalog])
+        assert len(lengths) == count
+        assert ((lengths > 0) & (lengths < 2000)).all()
+
+
+def test_velocities_of_non_lte_spectra(shared_data):
+    models = np.load(shared_data / "spectra" / "promweaver_filaments.npz")
+    cube = cube_of(models["intensity"].T[:, None, :], REST + models["dlambda_A"])
+    fit = chasefil.CloudModel().fit(cube, np.ones((1, 40)), background=models["background"])
+    thin = models["tau0"] <= 2
+    assert fit.velocity.data[0, thin] == pytest.approx(models["v_kms_redshift_positive"][thin], abs=0.5)
+
+
+def test_the_papers_preset_finds_scipys_minimum_or_a_better_one(fiss):
+    core, wing = (fiss.image_at(offset * u.AA).data for offset in (0, -2))
+    outside_the_spot = wing > 0.9 * np.percentile(wing, 80)
+    fibrils = outside_the_spot & (core < np.percentile(core[outside_the_spot], 20))
+    fibrils &= np.random.default_rng(0).random(core.shape) < 300 / fibrils.sum()
+    background = fiss.spectrum(outside_the_spot).data
+    fit = chasefil.CloudModel(preset="paper").fit(fiss, fibrils, background=background)
+    offsets = fiss.wavelengths.value - np.nanmean(fit.zero_wavelength.data)
+    start, bounds = [0, 1, 0.8 * background.min(), 0.5], ([-100, 0, 0, 0.01], [100, 10, np.inf, 3])
+    best = [
+        optimize.least_squares(
+            lambda p, seen=seen: (cloudy(offsets, background, *p) - seen) / background,
+            start,
+            bounds=bounds,
+            x_scale="jac",
+        ).cost
+        for seen in fiss.data[:, fibrils].T
+    ]
+    ours = 0.5 * len(offsets) * fit.residual.data[fibrils] ** 2
+    assert np.mean(ours <= np.array(best) * 1.001) >= 0.99
+
+
+def test_the_labeller_separates_real_fibrils_from_the_sunspot(fiss):
+    core, wing = (fiss.image_at(offset * u.AA).data for offset in (0, -2))
+    spot = wing < 0.75 * np.percentile(wing, 80)
+    mask = chasefil.SpectralLabeler(min_area=2 * u.arcsec**2, closing=0.3 * u.arcsec).label(fiss).data > 0
+    assert mask[spot].mean() < 0.02 < mask[~spot].mean()
+    assert core[mask].mean() < 0.92 * core[~mask & ~spot].mean()
+
+
+def test_real_mottles_in_the_wings_are_not_taken_for_fast_filaments(fiss):
+    with_wings, without = (chasefil.FilamentSegmenter(use_spectra=use).detect(fiss).to_mask() for use in (True, False))
+    assert not (with_wings & ~without).any()
+
+
+def test_long_filaments_keep_their_tracks_and_the_eruption_of_31_august_is_reported(shared_data, tmp_path):
+    result = chasefil.run(shared_data / "bbso" / "2012-08-eruption", tmp_path, report=False, progress=False)
+    table = result.catalog
+    eve = table[(table["frame"] == 4) & (table["x"] < 0) & (table["y"] < 0)]
+    longest = eve[eve["length"].argmax()]
+    assert longest["track"] in table["track"][table["frame"] == 3]
+    (event,) = result.events[(result.events["track"] == longest["track"]) & (result.events["event"] == "disappeared")]
+    assert event["time"].isot.startswith("2012-09-01")
+
+
+def test_a_full_size_stand_in_scan_in_the_old_layout(shared_data, tmp_path):
+    tools, image = shared_data.parent / "standins", shared_data / "chase/images/RSM20230119T004825_0000_HA.png"
+    options = ["--layout", "old", "--pointing-error", "35", "--erupt", "-35"]
+    subprocess.run([sys.executable, "-B", tools / "make_scan.py", image, tmp_path, *options], check=True)
+    chasefil.run(tmp_path, tmp_path / "out", report=False, progress=False)
+    scoring = [sys.executable, "-B", tools / "score.py", "scan", tmp_path / "out", tmp_path / "truth"]
+    (figures,) = json.loads(subprocess.run(scoring, check=True, capture_output=True).stdout).values()
+    # Not the IoU: the shipped weights were trained on this image. The network has no part in the figures below.
+    assert figures["pointing_arcsec"] < 2.5
+    assert figures["largest_found"] > 0.8
+    assert figures["sunspots_taken"] < 0.02
+    assert figures["fitted"] > 0.9
+    assert figures["velocity_median_kms"] < 0.4
+    assert figures["velocity_p95_kms"] < 2
+    assert figures["optical_depth_median_relative"] < 0.12

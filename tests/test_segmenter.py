@@ -1,0 +1,101 @@
+import astropy.units as u
+import numpy as np
+import pytest
+from drawn import iou
+
+import chasefil
+from chasefil.simulation import SimulatedSun
+
+
+@pytest.fixture(scope="module")
+def segmenter():
+    return chasefil.FilamentSegmenter()
+
+
+@pytest.fixture(scope="module")
+def image(scan):
+    return scan.image()
+
+
+@pytest.fixture(scope="module")
+def erupting(sun):
+    return sun.scan(3.2 * u.hour)
+
+
+def _spoiled(image, spoil):
+    data = image.data.copy()
+    spoil(data)
+    return type(image)(data, image.meta)
+
+
+def test_the_filaments_of_an_image_are_found(segmenter, scan, image):
+    catalog = segmenter.detect(image)
+    assert iou(catalog.to_mask(), scan.labels > 0) > 0.7
+    assert set(scan.labels[catalog.to_mask()]) >= set(range(1, 10))
+    assert not catalog.problems
+    assert (catalog.to_table()["contrast"][:9] < -0.1).all()
+
+
+def test_a_cut_out_gives_the_same_filament(segmenter, scan, image):
+    rows, columns = np.nonzero(scan.labels == 1)
+    left, low, right, top = columns.min() - 40, rows.min() - 40, columns.max() + 40, rows.max() + 40
+    catalog = segmenter.detect(image.submap([left, low] * u.pix, top_right=[right, top] * u.pix))
+    assert iou(catalog[0].to_mask(), scan.labels[low : top + 1, left : right + 1] == 1) > 0.7
+    assert not catalog.problems
+
+
+def test_a_spotless_sun_gives_an_empty_catalogue(segmenter):
+    catalog = segmenter.detect(SimulatedSun(filaments=0).scan(binning=6).cube())
+    assert catalog.to_table()["area"].sum() < 500 * u.arcsec**2
+
+
+def test_the_wings_find_a_filament_that_line_centre_has_lost(segmenter, erupting):
+    fast, cube = erupting.labels == 1, erupting.cube()
+    assert chasefil.FilamentSegmenter(use_spectra=False).detect(cube).to_mask()[fast].mean() < 0.1
+    mask = segmenter.detect(cube).to_mask()
+    assert mask[fast].mean() > 0.8
+    assert iou(mask, erupting.labels > 0) > 0.7
+
+
+def test_the_wings_reject_a_dark_streak_that_is_a_sunspot(segmenter, scan):
+    streak = np.roll(scan.labels == 1, 130, axis=0) & (scan.labels == 0)
+    whole = scan.cube()
+    cube = chasefil.HalphaCube(whole.data * np.where(streak, np.float32(0.65), 1), whole.wcs, meta=whole.meta)
+    assert segmenter.detect(cube.line_center()).to_mask()[streak].mean() > 0.5
+    assert segmenter.detect(cube).to_mask()[streak | scan.sunspots].mean() < 0.02
+
+
+ROWS, COLUMNS = np.indices((1056, 1056))
+LOSSES = {
+    "dropped rows": ((ROWS >= 520) & (ROWS < 526), 0),
+    "dropped rows ": (abs(ROWS - 0.5 * COLUMNS - 260) < 2, 0),
+    "missing values": ((abs(ROWS - 500) < 60) & (abs(COLUMNS - 600) < 70), np.nan),
+    "eclipse": (np.hypot(ROWS - 900, COLUMNS - 1050) < 450, 4),
+    "saturation": (np.hypot(ROWS - 500, COLUMNS - 500) < 110, 2000),
+}
+
+
+@pytest.mark.parametrize("cause", LOSSES)
+def test_what_is_lost_is_masked_and_makes_the_frame_suspect(cause, segmenter, image):
+    lost, value = LOSSES[cause]
+    catalog = segmenter.detect(chasefil.read_image(_spoiled(image, lambda data: np.putmask(data, lost, value))))
+    assert cause.strip() in catalog.problems[0]
+    assert not catalog.to_mask()[lost].any()
+    assert catalog.meta["usable_share"] < 0.995
+    assert len(catalog) >= 6
+
+
+@pytest.mark.parametrize("cause", ["cloud", "stripes"])
+def test_cloud_and_stripes_make_a_frame_suspect(cause, segmenter, image):
+    gain = {
+        "cloud": 1 - 0.45 * np.exp(-((np.hypot(ROWS - 400, COLUMNS - 400) / 170) ** 2)),
+        "stripes": np.random.default_rng(0).normal(1, 0.08, (1056, 1)),
+    }[cause]
+    catalog = segmenter.detect(_spoiled(image, lambda data: np.multiply(data, gain, out=data)))
+    assert cause in catalog.problems[0]
+    assert "suspect" in repr(catalog)
+
+
+def test_an_array_is_refused(segmenter, image):
+    with pytest.raises(chasefil.InputError, match="read_image"):
+        segmenter.detect(image.data)
