@@ -67,6 +67,12 @@ def test_a_sunspot_is_not_taken(scene):
     assert not Detector().mask(replace(flat, contrast=flat.contrast * spot))[radius < 17].any()
 
 
+def test_a_whole_simulated_disk_gives_its_filaments_and_no_sunspots(scan):
+    found = Detector().mask(FlatImage.of(scan.image()))
+    assert iou(found, scan.labels > 0) > 0.8
+    assert found[scan.sunspots].mean() < 0.02
+
+
 def test_nothing_is_found_where_the_image_is_not_usable(scene):
     flat, truth = scene
     usable = flat.usable.copy()
