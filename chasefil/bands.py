@@ -12,6 +12,8 @@ from chasefil.flat_image import FlatImage, quiet_sun_of
 
 #: Arcsec. Across a narrower field, a slope in brightness is more likely a feature than solar rotation.
 WIDE_FIELD = 400.0
+#: The wings' limb lies 1 % inside line centre's, and the raster bends both by as much again.
+LEAST_MU = 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,11 @@ class Bands:
     def mu(self) -> np.ndarray:
         """μ on the thinned grid; 0 where the image is not usable."""
         return self.disk.mu() * self.thinned(self.flat.usable)
+
+    @cached_property
+    def trusted(self) -> np.ndarray:
+        """The usable pixels that are far enough inside the limb to be on the disk in every band."""
+        return self.mu > LEAST_MU
 
     def thinned(self, image: np.ndarray) -> np.ndarray:
         """An image of the cube's grid, sampled on the thinned one."""

@@ -18,6 +18,7 @@ from chasefil import __version__, plotting
 from chasefil.bands import Bands
 from chasefil.boxes import large_pieces
 from chasefil.cube import HalphaCube
+from chasefil.disk import Disk
 from chasefil.exceptions import InputError
 from chasefil.files import PathLike, whole_file
 from chasefil.flat_image import FlatImage
@@ -28,11 +29,12 @@ FORMAT_VERSION = 1
 #: Angstrom from line centre. Spectra are averaged into these bands, so that classes carry from scan to scan.
 OFFSETS = np.array([-2.0, -1.6, -1.25, *np.linspace(-1.05, 1.05, 15).round(2), 1.25, 1.6, 2.0])
 BAND_WIDTH = 0.1
+BRIGHTEST = 1.05  # brighter values are clipped, or K-means would spend half its classes on plage
 SAMPLES = 150_000  # spectra that K-means sees
 WING = 1.2  # angstrom: a class is judged by its brightest band beyond this, which a cloud leaves alone
 ORDINARY_WING = 0.9  # of the quiet Sun; penumbrae are darker
 #: The darkening, over the 0.75 Å where it is deepest, that makes a filament. A cloud of τ₀ = 0.5 gives this much.
-DARKENING = 0.13
+DARKENING = 0.125
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +104,10 @@ def _judge(offsets: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.nda
 
 @dataclass(frozen=True)
 class _Spectra:
-    """The usable pixels' spectra (pixel, band) over the quiet Sun's."""
+    """The spectra (pixel, band) of some ``pixels`` over the quiet Sun's."""
 
-    flat: FlatImage
+    disk: Disk
+    pixels: np.ndarray
     offsets: np.ndarray
     contrast: np.ndarray
 
@@ -112,16 +115,15 @@ class _Spectra:
     def of(cls, cube: HalphaCube, offsets: np.ndarray | None = None) -> "_Spectra":
         if not isinstance(cube, HalphaCube):
             raise InputError(f"labelling needs spectra: a HalphaCube, not a {type(cube).__name__}")
-        flat = FlatImage.of(cube.line_center())
-        if not flat.usable.any():
+        bands = Bands(cube, FlatImage.of(cube.line_center()))
+        if not bands.trusted.any():
             raise InputError("no usable part of the solar disk is in view")
-        bands = Bands(cube, flat)
         if offsets is None:
             offsets = OFFSETS[[bands.covers(offset + np.copysign(BAND_WIDTH / 2, offset)) for offset in OFFSETS]]
-        contrast = np.empty((np.count_nonzero(flat.usable), len(offsets)), "f4")
+        contrast = np.empty((np.count_nonzero(bands.trusted), len(offsets)), "f4")
         for band, offset in enumerate(offsets):
-            contrast[:, band] = bands.contrast(offset, BAND_WIDTH)[flat.usable]
-        return cls(flat, offsets, contrast)
+            contrast[:, band] = bands.contrast(offset, BAND_WIDTH)[bands.trusted]
+        return cls(bands.flat.disk, bands.trusted, offsets, np.minimum(contrast, BRIGHTEST, out=contrast))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,28 +153,28 @@ class SpectralClasses:
         return replace(self, chosen=tuple(map(int, classes)))
 
     def _classify(self, spectra: _Spectra) -> np.ndarray:
-        classes = np.full(spectra.flat.disk.shape, -1, "i2")
-        classes[spectra.flat.usable] = pairwise_distances_argmin(spectra.contrast, self.centers.astype("f4"))
+        classes = np.full(spectra.disk.shape, -1, "i2")
+        classes[spectra.pixels] = pairwise_distances_argmin(spectra.contrast, self.centers.astype("f4"))
         return classes
 
     def classify(self, cube: HalphaCube) -> GenericMap:
-        """A Map of each pixel's class; -1 off the disk."""
+        """A Map of each pixel's class; -1 off the disk and in its outer 2.5 %."""
         spectra = _Spectra.of(cube, self.offsets)
-        return spectra.flat.disk.to_map(self._classify(spectra))
+        return spectra.disk.to_map(self._classify(spectra))
 
     def label(self, cube: HalphaCube) -> GenericMap:
         """A Map that is 1 on filaments and 0 elsewhere, after the area cut and the closing."""
         return self._label(_Spectra.of(cube, self.offsets))
 
     def _label(self, spectra: _Spectra) -> GenericMap:
-        disk, classes = spectra.flat.disk, self._classify(spectra)
+        disk, classes = spectra.disk, self._classify(spectra)
         mask = large_pieces(np.isin(classes, self.chosen), self.min_area / disk.scale**2)
         reach = round(self.closing / disk.scale)
         element = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1, 2 * reach + 1))
         # Padded, or the closing would fill the space between a filament and the edge of the field.
         closed = cv2.morphologyEx(np.pad(mask, reach + 1).view("u1"), cv2.MORPH_CLOSE, element)
         spots = np.isin(classes, np.flatnonzero(_judge(self.offsets, self.centers)[1] <= ORDINARY_WING)) & ~mask
-        return disk.to_map(closed[reach + 1 : -reach - 1, reach + 1 : -reach - 1] * (spectra.flat.usable & ~spots))
+        return disk.to_map(closed[reach + 1 : -reach - 1, reach + 1 : -reach - 1] * (spectra.pixels & ~spots))
 
     def plot(self) -> Figure:
         """Draw each class's mean spectrum over the quiet Sun's; those taken for filaments are red."""

@@ -65,7 +65,7 @@ def test_sizes_and_positions_on_the_sky_and_on_the_globe():
 @pytest.mark.parametrize("angle", [30, -30, 80])
 def test_tilt_is_positive_where_the_western_end_is_farther_north(angle):
     half = 70 * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
-    table = catalog_of(_bars(((150, 100) - half, (150, 100) + half))).to_table()
+    table = catalog_of(_bars((np.subtract((150, 100), half), np.add((150, 100), half)))).to_table()
     assert table["tilt"][0].value == pytest.approx(angle, abs=0.5)
 
 

@@ -39,7 +39,7 @@ def test_saved_classes_label_another_scan_and_a_person_can_choose(classes, tmp_p
 
 def test_wrong_classes_are_refused(classes, scan, tmp_path):
     (tmp_path / "other.json").write_text('{"a": 1}')
-    with pytest.raises(chasefil.ReadError, match="other.json: this is not a file of chasefil"):
+    with pytest.raises(chasefil.ReadError, match=r"other\.json: this is not a file of chasefil"):
         chasefil.SpectralClasses.load(tmp_path / "other.json")
     with pytest.raises(chasefil.InputError, match="0 to 29"):
         classes.choose([30])

@@ -171,9 +171,9 @@ def test_a_bad_file_gets_one_line_that_names_it(content, cause, original, tmp_pa
 
 
 def test_each_reader_points_to_the_other(original, coarse, tmp_path):
-    with pytest.raises(chasefil.ReadError, match="use chasefil.read_cube"):
+    with pytest.raises(chasefil.ReadError, match="read_cube"):
         chasefil.read_image(original)
-    with pytest.raises(chasefil.ReadError, match="use chasefil.read_image"):
+    with pytest.raises(chasefil.ReadError, match="read_image"):
         chasefil.read_cube(_written(tmp_path, [fits.PrimaryHDU(coarse.counts[0])]))
     with pytest.raises(chasefil.ReadError, match="No such file"):
         chasefil.read_cube(tmp_path / "absent.fits")

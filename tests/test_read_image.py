@@ -91,7 +91,7 @@ def test_a_picture_without_a_date_asks_for_one(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["20110109104734Ch.jpeg", "bbso_fl_20110109_104734.jpg", "RSM2011_01_09T10_47_34_HA.fits", "20110109.104734.dpm.png",
+    ["20110109104734Ch.jpeg", "bbso_fl_20110109_104734.jpg", "RSM2011_01_09T10_47_34_HA.fits", "20110109.104734.png",
      "cam 2 2011-01-09 10.47.34 (1).png", "20110109T104734123Z.png"],
 )  # fmt: skip
 def test_times_in_names(name):

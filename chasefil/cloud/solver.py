@@ -16,6 +16,20 @@ compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"re
 
 CLOUD = 4  # the cloud's own parameters
 MAX_STEPS = 120
+#: Starts, tried in turn until only noise is left: (c, τ, S over the background's core, w). The first two take their
+#: centres from the data. The unlikely ones, narrow or in emission, matter only to a fit with no priors.
+STARTS = (
+    (0.0, 1.0, 0.6, 0.35),
+    (0.0, 0.5, 0.6, 0.25),
+    (0.0, 1.0, 0.8, 0.5),
+    (0.0, 3.0, 1.2, 0.4),
+    (0.0, 2.0, 0.85, 0.17),
+    (0.0, 0.5, 0.9, 0.17),
+    (0.7, 0.5, 3.5, 0.3),
+    (-0.7, 0.5, 3.5, 0.3),
+    (0.0, 0.001, 300.0, 1.5),
+)
+LIKELY_STARTS = 4
 #: The columns of the statistics that `fit_spectra` fills in.
 RESIDUAL, NOISE, EVIDENCE, CONVERGED = range(4)
 
@@ -247,12 +261,9 @@ def fit_spectra(
         limits[2, 2], limits[3, 2] = priors[0, 2] * core, priors[1, 2] / core**2
 
         lowest, converged, squares, noise = np.inf, False, np.inf, 0.0
-        for center, depth, source, width in (
-            (centroid, 1.0, 0.6, 0.35),
-            (0.0, 1.0, 0.8, 0.5),
-            (peak, 0.5, 0.6, 0.25),
-            (0.0, 3.0, 1.2, 0.4),
-        ):
+        for attempt in range(len(STARTS) if as_contrast else LIKELY_STARTS):
+            place, depth, source, width = STARTS[attempt]
+            center = (centroid, peak)[attempt] if attempt < 2 else place
             for j in range(count):
                 start = (center, depth, source * core, width)[j] if j < CLOUD else 0.0
                 p[j] = min(max(start, limits[0, j]), limits[1, j])

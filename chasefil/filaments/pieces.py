@@ -26,7 +26,12 @@ def label_filaments(mask: np.ndarray, scale: float) -> np.ndarray:
         return pieces
     boxes = ndimage.find_objects(pieces)
     pixels = [np.argwhere(pieces[box] == number) + _corner(box) for number, box in enumerate(boxes, 1)]
-    links = [pair for pair in _near_pairs(boxes, LONGEST_GAP / scale) if _continue(*(pixels[i] * scale for i in pair))]
+    sizeable = np.array([len(points) for points in pixels]) * scale**2 >= SMALLEST_PIECE
+    links = [
+        pair
+        for pair in _near_pairs(boxes, sizeable, LONGEST_GAP / scale)
+        if _continue(*(pixels[i] * scale for i in pair))
+    ]
     first, second = np.array(links, "i4").reshape(-1, 2).T
     graph = sparse.coo_array((np.ones(len(links)), (first, second)), (count - 1, count - 1))
     groups = csgraph.connected_components(graph, directed=False)[1]
@@ -41,13 +46,15 @@ def _corner(box: Box) -> tuple[int, int]:
     return box[0].start, box[1].start
 
 
-def _near_pairs(boxes: list[Box], gap: float) -> list[tuple[int, int]]:
+def _near_pairs(boxes: list[Box], sizeable: np.ndarray, gap: float) -> list[tuple[int, int]]:
+    """The pairs whose boxes lie within ``gap``. Two specks have no direction in which to continue each other."""
     low = np.array([_corner(box) for box in boxes])
     high = np.array([(rows.stop, columns.stop) for rows, columns in boxes])
     pairs = []
     for index in range(len(boxes)):  # boxes come in order of their first row
         later = slice(index + 1, np.searchsorted(low[:, 0], high[index, 0] + gap))
         near = (low[later, 1] < high[index, 1] + gap) & (low[index, 1] < high[later, 1] + gap)
+        near &= sizeable[index] | sizeable[later]
         pairs += [(index, index + 1 + other) for other in np.flatnonzero(near).tolist()]
     return pairs
 

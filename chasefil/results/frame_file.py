@@ -46,6 +46,7 @@ def write_frame(
             "north": disk.cards.get("NORTH", ""),
         },
         "problems": catalog.problems,
+        "lost": catalog.lost is not None,
         "meta": dict(catalog.meta),
         "filaments": [filament.measurements() for filament in catalog],
         "cloud": cloud and {"ring": cloud.ring, "meta": dict(cloud.meta), "unit": cloud.intensity_unit.to_string()},
@@ -59,21 +60,21 @@ def write_frame(
     cards = fits_cards(disk.header())
     positions = [filament.pixels @ [1, disk.shape[1]] for filament in catalog]
     labels = np.repeat([filament.label for filament in catalog], list(map(len, positions))).astype("i4")
-    parts = [SparseImages(disk.shape, np.concatenate([labels[:0], *positions]), cards).extension("LABELS", labels)]
+    first = SparseImages(disk.shape, np.concatenate([labels[:0], *positions]), cards).extension("LABELS", labels)
+    # astropy parses every header up to the one it seeks, so what tracking reads comes before the cloud's images.
+    plain, stored = io.BytesIO(), np.frombuffer(json.dumps(record, default=np.generic.item).encode(), "u1")
+    fits.HDUList([primary, fits.ImageHDU(stored, name="RECORD"), _preview(catalog)]).writeto(plain)
+    head = len(primary.header.tostring())
+    parts = [plain.getvalue()[:head], first, plain.getvalue()[head:]]
+    if catalog.lost is not None:
+        lost = np.flatnonzero(catalog.lost)
+        parts.append(SparseImages(disk.shape, lost, cards).extension("LOST", np.ones(len(lost), "u1")))
     if cloud is not None:
         images = SparseImages(disk.shape, cloud.pixels, cards)
         for name in (*QUANTITIES, "flags"):
             parts.append(images.extension(name.upper(), cloud.values[name], _fits_unit(cloud.unit_of(name))))
-    if catalog.lost is not None:
-        lost = np.flatnonzero(catalog.lost)
-        parts.append(SparseImages(disk.shape, lost, cards).extension("LOST", np.ones(len(lost), "u1")))
-
-    stored = np.frombuffer(json.dumps(record, default=np.generic.item).encode(), "u1")
-    plain = io.BytesIO()
-    fits.HDUList([primary, *_preview(catalog), fits.ImageHDU(stored, name="RECORD")]).writeto(plain)
-    head = len(primary.header.tostring())
     with whole_file(path) as partial:
-        partial.write_bytes(b"".join([plain.getbuffer()[:head], *parts, plain.getbuffer()[head:]]))
+        partial.write_bytes(b"".join(parts))
 
 
 def _fits_unit(unit: u.UnitBase) -> str:
@@ -83,13 +84,11 @@ def _fits_unit(unit: u.UnitBase) -> str:
         return str(unit.to_string())
 
 
-def _preview(catalog: FilamentCatalog) -> list[fits.ImageHDU]:
+def _preview(catalog: FilamentCatalog) -> fits.ImageHDU:
     """A small copy of the image, so that pictures can be drawn once the inputs are gone."""
-    if catalog.image is None:
-        return []
     factor = min(-(-max(catalog.disk.shape) // PREVIEW_SIDE), *catalog.disk.shape)
     header = fits.Header(fits_cards(catalog.disk.binned(factor).header()))
-    return [fits.ImageHDU(grey_levels(binned(pixels_of_map(catalog.image), factor)), header, name="PREVIEW")]
+    return fits.ImageHDU(grey_levels(binned(pixels_of_map(catalog.image), factor)), header, name="PREVIEW")
 
 
 @dataclass(frozen=True)
@@ -109,8 +108,8 @@ class FrameFile:
             record, disk = _record(hdus), _disk(hdus["LABELS"])
             known = {row["label"]: row for row in record["filaments"]}
             filaments = tuple(replace(one, known=known[one.label]) for one in filaments_in(hdus["LABELS"].data, disk))
-            lost = hdus["LOST"].data > 0 if "LOST" in hdus else None
-            image = _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data) if preview and "PREVIEW" in hdus else None
+            lost = hdus["LOST"].data > 0 if record["lost"] else None
+            image = _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data) if preview else None
         return FilamentCatalog(filaments, disk, image, tuple(record["problems"]), lost, record["meta"])
 
     def image(self, name: str) -> GenericMap:

@@ -21,18 +21,16 @@ FAR_WING = 1.25  # angstrom: beyond it the light is the photosphere's
 STRONG, FAINT, STRONG_AREA = 0.3, 0.12, 200.0
 #: A penumbra has under 0.9 of the photosphere's brightness, which granules and pores of this area do not mimic.
 SUNSPOT_CONTRAST, SUNSPOT_AREA = 0.86, 30.0
-#: The wings' limb lies 1 % inside line centre's, and the raster bends both by as much again.
-LEAST_MU = 0.22
 
 
 def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage, smallest: float) -> np.ndarray:
     """A line-centre mask with fast filaments added and sunspots removed. ``smallest`` is a piece's least arcsec²."""
     bands = Bands(cube, flat, max(round(SEARCH_STEP / flat.disk.scale), 1))
     offsets = [sign * offset for offset in OFFSETS for sign in (-1, 1) if bands.covers(sign * offset)]
-    if not offsets or min(bands.disk.shape) < 2 or not bands.mu.any():
+    if not offsets or min(bands.disk.shape) < 2 or not bands.trusted.any():
         return mask
     planes = dict(zip(offsets, thread_map(lambda offset: bands.contrast(bands.nearest(offset)), offsets), strict=True))
-    inner, area = bands.mu > LEAST_MU, bands.disk.scale**2
+    inner, area = bands.trusted, bands.disk.scale**2
 
     far = [plane for offset, plane in planes.items() if abs(offset) > FAR_WING]
     continuum = np.max(far, axis=0) if len(far) > 1 else np.ones(bands.disk.shape, "f4")

@@ -1,0 +1,1 @@
+"""Time and memory of every public operation, beside the plain way of doing the same."""

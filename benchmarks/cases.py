@@ -1,0 +1,209 @@
+"""What is timed. Each function does its own set-up, and returns the seconds that one operation takes."""
+
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import astropy.units as u
+import numpy as np
+from astropy.io import fits
+from astropy.wcs import WCS
+from scipy import optimize
+
+import chasefil
+from benchmarks.inputs import Inputs
+from chasefil.simulation.scan import quiet_profile
+
+Case = Callable[[Inputs], float]
+CURVE_FIT_SAMPLE = 400  # pixels; the time is scaled up to all of them
+REST = 6562.82
+
+
+def once(work: Callable[[], object]) -> float:
+    """The seconds of one call."""
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def best(work: Callable[[], object]) -> float:
+    """The least of three calls, so that imports and cold caches do not count."""
+    return min(once(work) for _ in range(3))
+
+
+def _command(*arguments: object) -> float:
+    return once(lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True))
+
+
+def _chasefil(inputs: Inputs, *arguments: object) -> float:
+    return _command("-m", "chasefil", *arguments, "--quiet", "--out", tempfile.mkdtemp(dir=inputs.scratch))
+
+
+def _further(inputs: Inputs, files: list[Path], *options: str) -> float:
+    """Of ``chasefil run``, what each file after the first adds."""
+    whole, first = (min(_chasefil(inputs, "run", *some, *options) for _ in range(2)) for some in (files, files[:1]))
+    return (whole - first) / (len(files) - 1)
+
+
+def _finished_run(inputs: Inputs) -> "chasefil.Run":
+    return chasefil.run(inputs.scans, tempfile.mkdtemp(dir=inputs.scratch), report=False, progress=False)
+
+
+def _getdata(inputs: Inputs) -> float:
+    return once(lambda: fits.getdata(inputs.scans[0], 1))
+
+
+def _paper_network(inputs: Inputs) -> float:
+    import torch
+
+    from chasefil.segmentation.recipes import PRESETS
+    from chasefil.segmentation.unet import UNet
+
+    side = min(2048, inputs.cube().shape[1] // 16 * 16)
+    network = UNet(PRESETS["paper"].architecture).eval()
+    with torch.inference_mode():
+        return once(lambda: network(torch.rand(1, 1, side, side)))
+
+
+def _curve_fit_each(offsets: np.ndarray, spectra: np.ndarray, background: np.ndarray) -> float:
+    """The seconds for one spectrum, fitted as Zheng et al. do."""
+
+    def contrast(x: np.ndarray, velocity: float, depth: float, source: float, width: float) -> np.ndarray:
+        return (source / background - 1) * (1 - np.exp(-depth * np.exp(-(((x - velocity / 45.68) / width) ** 2))))
+
+    def fit_all() -> None:
+        for spectrum in sample:
+            start, bounds = [0, 1, background.min(), 0.5], ([-100, 0, 0, 0], [100, 10, np.inf, 3])
+            optimize.curve_fit(contrast, offsets, spectrum / background - 1, start, bounds=bounds, max_nfev=10**4)
+
+    sample = spectra[:: len(spectra) // CURVE_FIT_SAMPLE + 1]
+    with warnings.catch_warnings(action="ignore"):
+        return once(fit_all) / len(sample)
+
+
+def _curve_fit(inputs: Inputs) -> float:
+    from chasefil.boxes import grown
+
+    cube, catalog = inputs.detected()
+    filament = catalog[0].to_mask()
+    background = cube.spectrum(grown(filament, 20) & ~grown(filament, 10)).data
+    return _curve_fit_each(cube.offsets, cube.read_spectra(*np.nonzero(filament)), background) * catalog.to_mask().sum()
+
+
+def _ideal_clouds(inputs: Inputs) -> tuple["chasefil.HalphaCube", np.ndarray]:
+    """100,000 noisy spectra at 60 wavelengths."""
+    random, offsets = np.random.default_rng(0), np.linspace(-1.43, 1.43, 60)
+    limits, background = ((-20, 20), (0.5, 3), (100, 220), (0.25, 0.45)), quiet_profile(offsets)
+    velocity, depth, source, width = (random.uniform(*limit, (250, 400)) for limit in limits)
+    spectra = chasefil.cloud_spectrum(
+        (REST + offsets) * u.AA, background, velocity * u.km / u.s, depth, source, width * u.AA
+    )
+    header = inputs.cube().wcs.to_header()
+    header.update(CRPIX1=200, CRPIX2=125, CRVAL3=(REST + offsets[0]) * 1e-10, CDELT3=np.diff(offsets)[0] * 1e-10)
+    data = np.moveaxis(spectra + random.normal(0, 4, spectra.shape), -1, 0).astype("f4", order="C")
+    return chasefil.HalphaCube(data, WCS(header, fix=False)), background
+
+
+def _solver(inputs: Inputs) -> float:
+    cube, background = _ideal_clouds(inputs)
+    return best(lambda: chasefil.CloudModel(window=2 * u.AA).fit(cube, np.ones(cube.shape[1:], bool), background))
+
+
+def _plain_solver(inputs: Inputs) -> float:
+    cube, background = _ideal_clouds(inputs)
+    return _curve_fit_each(cube.offsets, cube.data.reshape(60, -1).T, background) * cube.data[0].size
+
+
+def _kmeans(inputs: Inputs) -> float:
+    from sklearn.cluster import KMeans
+
+    spectra = fits.getdata(inputs.scans[0], 1)[:, inputs.cube().disk.mu() > 0].T.astype("f4", order="C")
+    return once(lambda: KMeans(30, n_init=1, random_state=0, copy_x=False).fit(spectra))
+
+
+def _track(method: str) -> Case:
+    def case(inputs: Inputs) -> float:
+        catalogs = inputs.catalogs()
+        return once(lambda: chasefil.FilamentTracker(method).track(catalogs).events) / len(catalogs)
+
+    return case
+
+
+def _on(prepare: Callable[[Inputs], object], work: Callable[..., object], timer: Callable = best) -> Case:
+    def case(inputs: Inputs) -> float:
+        prepared = prepare(inputs)
+        return timer(lambda: work(*prepared) if isinstance(prepared, tuple) else work(prepared))
+
+    return case
+
+
+def _itself(inputs: Inputs) -> Inputs:
+    return inputs
+
+
+def _picture(inputs: Inputs) -> object:
+    return chasefil.read_image(inputs.pictures[0])
+
+
+def _pair(inputs: Inputs) -> tuple[list, list, Path]:
+    (catalog, *_) = inputs.catalogs()
+    return [catalog.image], [catalog.to_mask()], inputs.scratch / "weights.safetensors"
+
+
+GETDATA, NETWORK = ("fits.getdata", _getdata), ("the paper's U-Net", _paper_network)
+#: For each operation: our case, and the name and case of the plain way if there is one.
+CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
+    "python -c 'import chasefil'": (lambda inputs: _command("-c", "import chasefil"), None),
+    "chasefil --help": (lambda inputs: _command("-m", "chasefil", "--help"), None),
+    "chasefil run --no-report, one scan": (
+        lambda inputs: _chasefil(inputs, "run", inputs.scans[0], "--no-report"),
+        None,
+    ),
+    "chasefil run --no-report, each further scan": (
+        lambda inputs: _further(inputs, inputs.scans, "--no-report"),
+        GETDATA,
+    ),
+    "chasefil run --no-report, each further image": (
+        lambda inputs: _further(inputs, inputs.pictures, "--no-report"),
+        None,
+    ),
+    "chasefil label, one scan": (lambda inputs: _chasefil(inputs, "label", inputs.scans[0]), None),
+    "read_cube": (_on(_itself, Inputs.cube), GETDATA),
+    "read_image": (_on(_itself, _picture), None),
+    "line_center": (_on(Inputs.cube, lambda cube: cube.line_center()), GETDATA),
+    "spectrum of a filament": (_on(Inputs.detected, lambda cube, found: cube.spectrum(found[0])), GETDATA),
+    "moments of a filament": (_on(Inputs.detected, lambda cube, found: cube.moments(found[0])), GETDATA),
+    "limb darkening of a cube": (_on(Inputs.cube, lambda cube: chasefil.LimbDarkeningModel().fit(cube)), None),
+    "detect, image": (_on(_picture, lambda image: chasefil.FilamentSegmenter().detect(image)), NETWORK),
+    "detect, cube": (_on(Inputs.cube, lambda cube: chasefil.FilamentSegmenter().detect(cube)), NETWORK),
+    "to_table, with spines": (
+        _on(Inputs.detected, lambda _, found: replace(found, filaments=tuple(map(replace, found))).to_table()),
+        None,
+    ),
+    "straighten": (_on(Inputs.detected, lambda _, found: found[0].straighten(found.image)), None),
+    "cloud fit of a scan": (
+        _on(Inputs.detected, lambda *both: chasefil.CloudModel().fit(*both)),
+        ("curve_fit", _curve_fit),
+    ),
+    "cloud fit of 100,000 spectra": (_solver, ("curve_fit", _plain_solver)),
+    "spectral labels": (
+        _on(Inputs.cube, lambda cube: chasefil.SpectralLabeler().label(cube), once),
+        ("KMeans", _kmeans),
+    ),
+    "train, 20 steps": (_on(_pair, lambda *pair: chasefil.train(*pair, steps=20, progress=False), once), None),
+    "track, each frame": (_track("overlap"), ("CSRT", _track("csrt"))),
+    "coalign, two scans": (_on(Inputs.detected, lambda cube, found: chasefil.coalign([cube, cube], found[0])), None),
+    "report, each scan": (
+        lambda inputs: (
+            _on(_finished_run, lambda run: chasefil.write_report(run, progress=False))(inputs) / len(inputs.scans)
+        ),
+        None,
+    ),
+    "Run, one scan's filaments and fit": (_on(_finished_run, lambda run: (run.filaments(0), run.cloud(0))), None),
+    "export_hek": (_on(_finished_run, lambda run: chasefil.export_hek(run, run.folder / "hek.json")), None),
+}
