@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from chasefil.boxes import Box
 from chasefil.cube import HalphaCube
 from chasefil.disk import Disk
 from chasefil.flat_image import FlatImage, quiet_sun_of
@@ -14,6 +16,14 @@ from chasefil.flat_image import FlatImage, quiet_sun_of
 WIDE_FIELD = 400.0
 #: The wings' limb lies 1 % inside line centre's, and the raster bends both by as much again.
 LEAST_MU = 0.22
+
+
+class Band(NamedTuple):
+    """Brightness over the quiet Sun's, which is 1 where there is no measurement, and the quiet Sun's own."""
+
+    offset: float
+    contrast: np.ndarray
+    quiet: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,25 +66,42 @@ class Bands:
         """The offset of the channel nearest to ``offset``: a band there needs only that channel decoded."""
         return float(self.cube.offsets[abs(self.cube.offsets - offset).argmin()])
 
-    def contrast(self, offset: float, width: float = 0) -> np.ndarray:
-        """Brightness over the quiet Sun's in one band, and 1 where there is no measurement.
-
-        Rotation shifts the line, which brightens one half of the disk in each flank. That slope is taken out too.
-        """
+    def read(self, offset: float, width: float = 0) -> Band:
+        """One band, at ``offset`` angstrom from line centre."""
         lit = self.mu.any(1)
         image = np.zeros(self.disk.shape, "f4")
         read = self.cube.read_band(offset, width, self.rows[lit])[:, : self.disk.shape[1] * self.step]
         image[lit] = cv2.resize(read, (self.disk.shape[1], len(read)), interpolation=cv2.INTER_AREA)
-        contrast = image / quiet_sun_of(image, self.mu, side=120).at(self.mu)
-        measured = (self.mu > 0) & (contrast > 0) & (contrast < np.inf)
+        quiet = quiet_sun_of(image, self.mu, side=120).at(self.mu)
+        image[self.mu == 0] = 0
         if max(self.disk.shape) * self.disk.scale > WIDE_FIELD:
-            contrast /= _plane_through(contrast, measured)
-        return np.where(measured, contrast, np.float32(1))
+            # Rotation shifts the line, which brightens one half of the disk in each flank.
+            quiet *= _plane_through(image / quiet)
+        return Band(offset, _contrast(image, quiet), quiet)
+
+    def close_up(self, band: Band, box: Box) -> np.ndarray:
+        """A band's contrast in every pixel of the cube that a box of the thinned grid covers."""
+        rows, columns = self.in_full(box)
+        image = self.cube.read_band(band.offset, rows=np.arange(rows.start, rows.stop))[:, columns]
+        return _contrast(image, self.enlarged(band.quiet[box], cv2.INTER_LINEAR))
+
+    def in_full(self, box: Box) -> Box:
+        """A box of the thinned grid, on the cube's."""
+        rows, columns = (slice(side.start * self.step, side.stop * self.step) for side in box)
+        return rows, columns
+
+    def enlarged(self, image: np.ndarray, interpolation: int = cv2.INTER_NEAREST) -> np.ndarray:
+        """Values of the thinned grid, at the cube's scale."""
+        return cv2.resize(image.astype("f4"), None, fx=self.step, fy=self.step, interpolation=interpolation)
 
 
-def _plane_through(contrast: np.ndarray, measured: np.ndarray) -> np.ndarray:
+def _contrast(image: np.ndarray, quiet: np.ndarray) -> np.ndarray:
+    return np.where((image > 0) & (image < np.inf), image / quiet, np.float32(1))
+
+
+def _plane_through(contrast: np.ndarray) -> np.ndarray:
     step = max(min(contrast.shape) // 60, 1)
-    rows, columns = np.argwhere(measured[::step, ::step]).T * step
+    rows, columns = np.argwhere((contrast[::step, ::step] > 0) & (contrast[::step, ::step] < np.inf)).T * step
     values, design = contrast[rows, columns], np.c_[np.ones(len(rows)), rows, columns]
     if len(values) < 20:
         return np.ones(1, "f4")

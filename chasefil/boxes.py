@@ -36,7 +36,7 @@ def grown(mask: np.ndarray, reach: float) -> np.ndarray:
 def pieces_holding(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The connected pieces of a mask that hold any of the seeds."""
     count, pieces = cv2.connectedComponents(mask.view("u1"))
-    return (np.bincount(pieces[seeds & mask], minlength=count) > 0)[pieces]
+    return np.take(np.bincount(pieces[seeds & mask], minlength=count) > 0, np.asarray(pieces, "i4"))
 
 
 def large_pieces(mask: np.ndarray, pixels: float) -> np.ndarray:

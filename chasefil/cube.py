@@ -67,8 +67,19 @@ class HalphaCube(NDCube):
     ``"rest_wavelength"`` and ``"spectral_resolution"`` (the instrument profile's FWHM) as Quantities.
     """
 
-    #: Set by a reader to bypass dask. The result of arithmetic is a new object, so it rightly goes without.
-    _source: RowSource | None = None
+    #: The file behind the data, with the name of the dask array that stands for it.
+    _stored: tuple[str, RowSource] | None = None
+
+    def _attach(self, source: RowSource) -> None:
+        """Take the data from a file, which later reads may then go to directly, past dask."""
+        self.data = source.lazy().reshape(self.shape)
+        if self.data.ndim == 3 and self.spectral_axis == 0:
+            self._stored = self.data.name, source
+
+    @property
+    def _source(self) -> RowSource | None:
+        """None for a cube that arithmetic has made, or whose data have been replaced or assigned to."""
+        return self._stored[1] if self._stored and self._stored[0] == getattr(self.data, "name", None) else None
 
     def __repr__(self) -> str:
         text = f"<HalphaCube {self.meta.get('INSTRUME', '')} of shape {self.shape}".replace("  ", " ")
@@ -88,9 +99,7 @@ class HalphaCube(NDCube):
             index = tuple(
                 one if isinstance(one, slice) else slice(one, one + 1 or None) for one in sanitize_slices(item, 3)
             )
-            source = self._source.cut(index)
-            part.data = source.lazy().reshape(part.shape)
-            part._source = source if part.data.ndim == 3 else None
+            part._attach(self._source.cut(index))
         return part
 
     @cached_property

@@ -122,7 +122,7 @@ class _Spectra:
             offsets = OFFSETS[[bands.covers(offset + np.copysign(BAND_WIDTH / 2, offset)) for offset in OFFSETS]]
         contrast = np.empty((np.count_nonzero(bands.trusted), len(offsets)), "f4")
         for band, offset in enumerate(offsets):
-            contrast[:, band] = bands.contrast(offset, BAND_WIDTH)[bands.trusted]
+            contrast[:, band] = bands.read(offset, BAND_WIDTH).contrast[bands.trusted]
         return cls(bands.flat.disk, bands.trusted, offsets, np.minimum(contrast, BRIGHTEST, out=contrast))
 
 

@@ -59,7 +59,8 @@ def _rough_circles(small: np.ndarray) -> list[tuple[np.ndarray, float]]:
     points = (columns + 1j * rows)[strongest].astype("c8")
     normals = ((dx[rows, columns] + 1j * dy[rows, columns]) / strength)[strongest].astype("c8")
 
-    random, circles = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    circles: list[tuple[np.ndarray, float]] = []
     while len(circles) < 3 and len(points) > 20:
         a, b, c = points[random.integers(len(points), size=(3, 400))]
         with np.errstate(all="ignore"):

@@ -37,7 +37,7 @@ def find_lost(
     lost, losses = np.zeros(data.shape, bool), {}
     for cause, pixels in causes.items():
         if pixels is not None and pixels.any():
-            losses[cause] = np.count_nonzero(pixels & inner) / max(np.count_nonzero(inner), 1)
+            losses[cause] = int(np.count_nonzero(pixels & inner)) / (int(np.count_nonzero(inner)) or 1)
             lost |= grown(pixels, MARGIN / scale)
     return lost, losses
 

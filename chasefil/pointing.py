@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 from astropy.time import Time
@@ -12,6 +13,7 @@ from sunpy.util.exceptions import SunpyMetadataWarning
 from chasefil.disk import Disk
 from chasefil.exceptions import ChasefilWarning, InputError
 from chasefil.limb import Limb, fit_limb
+from chasefil.units import H_ALPHA
 
 NO_SUN = "no Sun found: the image shows no round, bright disk"
 #: The H-alpha limb over the photosphere's radius, outside which a header's plate scale cannot be right.
@@ -43,7 +45,27 @@ def checked_against_limb(disk: Disk, image: np.ndarray, *, limb_height: float = 
     angle = np.linspace(0, 2 * np.pi, 72)
     if disk.contains(disk.to_pixels(1.03 * disk.limb * np.c_[np.cos(angle), np.sin(angle)])).mean() > 0.7:
         raise InputError(NO_SUN)
+    _check_sky_is_dark(disk, image)
     return replace(disk, cards={**disk.cards, "HA_LIMB": disk.limb, "POINTING": "header, no limb in view"})
+
+
+def _check_sky_is_dark(disk: Disk, image: np.ndarray) -> None:
+    """Catch the cut-out that was saved with the whole frame's header."""
+    rows, columns = np.mgrid[: disk.shape[0] : disk.shape[0] // 50 + 1, : disk.shape[1] : disk.shape[1] // 50 + 1]
+    distance, values = np.hypot(*disk.to_sky(np.stack([columns, rows], -1)).T).T / disk.limb, image[rows, columns]
+    inside, sky = (values[part & np.isfinite(values)] for part in (distance < 0.97, distance > 1.15))
+    if min(inside.size, sky.size) > 0.02 * values.size and np.median(sky) > 0.7 * np.median(inside) > 0:
+        raise InputError("the header puts the limb across this cut-out, which shows none; move CRPIX with the cut")
+
+
+def other_wavelength(image: GenericMap) -> float | None:
+    """The wavelength in a Map's header, if it gives one that is not H-alpha's."""
+    stated = image.meta.get("wavelnth")
+    if not isinstance(stated, Real) or not float(stated) > 0:
+        return None
+    # The unit is so often missing or wrong that only the digits are compared.
+    digits = float(stated) / 10 ** np.floor(np.log10(float(stated)))
+    return None if abs(digits - H_ALPHA / 1000) < 0.015 else float(stated)
 
 
 def _recentred(disk: Disk, limb: Limb) -> Disk:
@@ -76,7 +98,9 @@ def stated_disk(image: GenericMap) -> Disk:
         if not dated or abs((image.date - Time.now()).sec) < 1:  # sunpy takes the present for an unreadable date
             raise InputError("the Map has no date: pass it through chasefil.read_image(image, date=...)")
         disk = Disk.from_wcs(image.wcs, image.data.shape, image.meta)
-    return replace(disk, cards={"INSTRUME": image.instrument or image.observatory, "NORTH": "header", **disk.cards})
+    cards = {"INSTRUME": image.instrument or image.observatory, "POINTING": "header", "NORTH": "header", **disk.cards}
+    # A Map's WCS takes the middle of the exposure where the header gives it, but a frame's time is its start.
+    return replace(disk, viewpoint=replace(disk.viewpoint, time=image.date.utc), cards=cards)
 
 
 def pixels_of_map(image: GenericMap) -> np.ndarray:
@@ -98,6 +122,6 @@ def locate(image: GenericMap, *, check: bool = True) -> Disk:
         if limb is None:
             raise InputError(f"the header gives no plate scale (CDELT), and {NO_SUN}")
         return on_limb(disk, limb, limb_height=1.0)
-    if check or isinstance(image, GONGHalphaMap):
+    if (check and other_wavelength(image) is None) or isinstance(image, GONGHalphaMap):
         return checked_against_limb(disk, pixels_of_map(image))
     return disk

@@ -65,6 +65,8 @@ class QuietSun:
 
 def _on_disk(mu: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lit = np.isfinite(samples).all(1) & (mu > 0) & (samples.max(1) > 0)
+    if not (mu > 0).any():
+        raise InputError("by its header, no part of this field lies on the solar disk")
     if lit.sum() < max(0.1 * (mu > 0).sum(), 4):
         raise InputError("there is no light on the solar disk in view, or its values are not positive intensities")
     return mu[lit], np.maximum(samples[lit], 1e-6 * np.median(samples[lit].max(1)))

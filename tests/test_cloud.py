@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import astropy.units as u
 import numpy as np
 import pytest
@@ -177,3 +180,15 @@ def test_a_scan_gives_the_true_velocities_and_their_columns(scan, scan_file):
 def test_wrong_settings_are_refused(settings):
     with pytest.raises(chasefil.InputError, match=next(iter(settings))):
         CloudModel(**settings)
+
+
+def test_a_second_process_compiles_nothing(scan_file):
+    _fit(cloudy(OFFSETS, QUIET, *_clouds()))
+    script = f"""
+import numpy as np, chasefil
+from chasefil.cloud.solver import fit_spectra
+cube = chasefil.read_cube({str(scan_file)!r})
+chasefil.CloudModel().fit(cube, np.s_[500:505, 500:505])
+print(fit_spectra.stats.cache_hits.total(), fit_spectra.stats.cache_misses.total())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "0"]

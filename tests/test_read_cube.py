@@ -177,3 +177,25 @@ def test_each_reader_points_to_the_other(original, coarse, tmp_path):
         chasefil.read_cube(_written(tmp_path, [fits.PrimaryHDU(coarse.counts[0])]))
     with pytest.raises(chasefil.ReadError, match="No such file"):
         chasefil.read_cube(tmp_path / "absent.fits")
+
+
+def test_data_that_the_user_has_changed_are_used_and_not_the_file(original):
+    cube = chasefil.read_cube(original)
+    before = cube.line_center().data
+    cube.data = cube.data * 2
+    assert np.array_equal(cube.line_center().data, 2 * before)
+    cube = chasefil.read_cube(original)
+    cube.data[:, 100:110] = 0
+    assert not cube[:, 100:120].line_center().data[:10].any()
+
+
+def test_a_cut_out_with_the_whole_frames_header_is_refused(coarse, header, tmp_path):
+    with pytest.raises(chasefil.ReadError, match="move CRPIX"):
+        chasefil.read_cube(_written(tmp_path, _rice(coarse.counts[:, 110:230, 110:240], header)))
+
+
+def test_a_rebinned_cut_out_takes_its_scale_from_cdelt(coarse, header, tmp_path):
+    header.update(BIN=2, CDELT1=6 * 1.04, CRPIX1=header["CRPIX1"] - 120, CRPIX2=header["CRPIX2"] - 140)
+    with pytest.warns(chasefil.ChasefilWarning, match="Too little of the limb"):
+        cube = chasefil.read_cube(_written(tmp_path, _rice(coarse.counts[:, 140:220, 120:230], header)))
+    assert cube.line_center().scale[0].value == pytest.approx(12 * 0.5218)

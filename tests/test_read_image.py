@@ -1,5 +1,6 @@
 import struct
 import zlib
+from contextlib import nullcontext
 
 import astropy.units as u
 import numpy as np
@@ -184,3 +185,18 @@ def test_a_cut_off_picture_is_refused(length, cause, tmp_path):
     path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(chasefil.ReadError, match=cause):
         chasefil.read_image(path)
+
+
+def test_cards_that_break_the_standard_do_no_harm(tmp_path):
+    path = _legacy(tmp_path, SEEING=1, OBSERVER="Anne", WAVELNTH="HALPHA", CUNIT1="ARCSEC", CUNIT2="ARCSEC")
+    content = path.read_bytes().replace(b"SEEING  =                    1", b"SEEING  =            very good")
+    path.write_bytes(content.replace(b"Anne", "Jörg".encode("latin-1")))
+    assert _mark_in(chasefil.read_image(path)) == pytest.approx(MARK, abs=1.5)
+
+
+@pytest.mark.parametrize(("wavelength", "is_halpha"), [(304, False), (6173, False), (656.28, True), (6563, True)])
+def test_another_wavelength_reads_but_is_not_searched_for_filaments(wavelength, is_halpha, tmp_path):
+    image = chasefil.read_image(_legacy(tmp_path, WAVELNTH=wavelength))
+    assert _mark_in(image) == pytest.approx(MARK, abs=1.5)
+    with nullcontext() if is_halpha else pytest.raises(chasefil.ChasefilError, match="not an H-alpha image"):
+        chasefil.FilamentSegmenter().detect(image)

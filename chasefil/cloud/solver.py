@@ -10,7 +10,8 @@ The noise is not known beforehand, and on the real Sun the model's own misfit ex
 import numba
 import numpy as np
 
-f4, f8 = np.float32, np.float64
+f4 = np.float32
+f8 = np.float64
 # No "nnan" or "ninf": the caller removes NaN, but a failed step must still compare as worse.
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 
@@ -204,7 +205,7 @@ def _scatter(rows: np.ndarray, row: int, used: int) -> float:
     total = f4(0)
     for i in range(rows.shape[1] - 2):
         total += (rows[row, i] - f4(2) * rows[row, i + 1] + rows[row, i + 2]) ** 2
-    return total / (6 * (used - 1))
+    return f8(total) / (6 * (used - 1))
 
 
 @compiled

@@ -47,7 +47,7 @@ def _corner(box: Box) -> tuple[int, int]:
 
 
 def _near_pairs(boxes: list[Box], sizeable: np.ndarray, gap: float) -> list[tuple[int, int]]:
-    """The pairs whose boxes lie within ``gap``. Two specks have no direction in which to continue each other."""
+    """The pairs whose boxes lie within ``gap``, but for pairs of specks, which have no direction."""
     low = np.array([_corner(box) for box in boxes])
     high = np.array([(rows.stop, columns.stop) for rows, columns in boxes])
     pairs = []

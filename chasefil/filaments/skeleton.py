@@ -68,8 +68,8 @@ def _solid(mask: np.ndarray) -> np.ndarray:
             gaps, nearest = KDTree(edges[joined]).query(edges[~joined])
             ends = [edges[joined][nearest[gaps.argmin()]], edges[~joined][gaps.argmin()]]
             # The link runs between the middles of the two ends, so that the spine need not swerve to a corner.
-            middles = [_middle_near(end, pieces) for end in ends]
-            cv2.line(body, *(point[::-1].tolist() for point in middles), (1,), 3)
+            start, stop = (_middle_near(end, pieces)[::-1].tolist() for end in ends)
+            cv2.line(body, start, stop, (1,), 3)
             joined |= owners == pieces[tuple(ends[1])]
     count, spaces, stats, _ = cv2.connectedComponentsWithStats(1 - body, connectivity=4)
     small = stats[:, cv2.CC_STAT_AREA] < LOOP_HOLE * np.count_nonzero(body)

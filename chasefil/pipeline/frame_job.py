@@ -9,7 +9,7 @@ import cv2
 import torch
 from sunpy.map import GenericMap
 
-from chasefil.cloud.model import CloudModel
+from chasefil.cloud.model import FEWEST_CHANNELS, CloudModel
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilError, InputError, NoDateError, NotHalphaError, ReadError
 from chasefil.pipeline.inputs import Input
@@ -70,7 +70,7 @@ class FrameJob:
                 raise
             observation = self._read(date := self.settings["date"])
         catalog, cloud = FilamentSegmenter(self.weights, device=self.device).detect(observation), None
-        if isinstance(observation, HalphaCube):
+        if isinstance(observation, HalphaCube) and len(observation.wavelengths) >= FEWEST_CHANNELS:
             cloud = CloudModel().fit(observation, catalog)
             catalog = catalog.with_cloud(cloud)
         write_frame(self.target, catalog, cloud, self.source.identity, self.settings | {"date": date})

@@ -38,7 +38,9 @@ def wavelengths(header: fits.Header) -> tuple[float, float]:
 
 def stated_disk(header: fits.Header, shape: tuple[int, int], time: Time) -> Disk:
     """The grid as the header gives it."""
-    binning = header.get("BIN") or max(round(header.get("CDELT1", 1.04) / PLATE_SCALE), 1)
+    # Users who rebin a scan change CDELT and forget BIN. Up to 1.04 it is BIN that the mission keeps right.
+    stated = header.get("CDELT1") or 2 * PLATE_SCALE
+    binning = header["BIN"] if header.get("BIN") and stated < 1.2 else max(round(stated / PLATE_SCALE), 1)
     matrix = PLATE_SCALE * binning * rotation_matrix(header.get("INST_ROT") or 0)
     reference = np.array([header.get("CRPIX1", shape[1] / 2), header.get("CRPIX2", shape[0] / 2)], float) - 1
     if str(header.get("PRODATE") or time.isot) < CRPIX_MENDED:

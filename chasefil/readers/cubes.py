@@ -61,8 +61,7 @@ def read_cube(path: PathLike, *, date: TimeLike | None = None, fix_pointing: boo
 def _lazy_cube(stored: StoredCube, wcs: WCS, unit: u.UnitBase | None, meta: dict[str, Any]) -> HalphaCube:
     whole = StoredPart(stored, tuple(map(range, stored.shape)))
     cube = HalphaCube(whole.lazy(), wcs, unit=unit, meta=meta)
-    if cube.spectral_axis == 0:
-        cube._source = whole
+    cube._attach(whole)
     return cube
 
 

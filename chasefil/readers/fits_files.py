@@ -71,6 +71,8 @@ def find_array(path: Path) -> FitsArray:
                 place = hdu.fileinfo()
                 header = hdu.header.copy()
                 header.extend(hdus[0].header, unique=True)
+                for card in header.cards:  # a value that breaks the standard is kept as text, rather than raising
+                    card.verify("silentfix+ignore")
                 found = FitsArray(path, index, header, shape, place["datLoc"], place["datLoc"] + place["datSpan"])
             if len(shape) == 3:
                 break

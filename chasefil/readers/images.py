@@ -18,7 +18,7 @@ from chasefil.disk import Disk, rotation_matrix
 from chasefil.exceptions import InputError
 from chasefil.files import PathLike
 from chasefil.limb import fit_limb
-from chasefil.pointing import NO_SUN, locate, on_limb, pixels_of_map
+from chasefil.pointing import NO_SUN, locate, on_limb, other_wavelength, pixels_of_map
 from chasefil.readers import chase
 from chasefil.readers.checks import MAX_SIDE, check_size, check_start, reading
 from chasefil.readers.fits_files import find_array, is_fits
@@ -136,6 +136,7 @@ def _instrument(name: str) -> str:
 def _standardised(meta: dict[str, Any], time: Time) -> dict[str, Any]:
     """A ground-based observatory's header, in the terms that sunpy reads rightly."""
     meta["date-obs"] = time.isot
+    meta.setdefault("keycomments", {})  # some of sunpy's instrument classes expect it
     for axis, standard in (("1", "HPLN-TAN"), ("2", "HPLT-TAN")):
         if not re.match(r"\w{2,4}-+[A-Z]{3}$", str(meta.get(f"ctype{axis}", ""))):
             meta[f"ctype{axis}"] = standard
@@ -162,6 +163,8 @@ def _header_disk(image: GenericMap, name: str, date: TimeLike | None) -> tuple[D
     disk = locate(image)
     instrument = disk.cards["INSTRUME"] or image.meta.get("origin") or _instrument(name)
     kept = {key.upper(): image.meta[key] for key in ("bunit", "exptime") if key in image.meta}
+    if other_wavelength(image) is not None:
+        kept |= {"WAVELNTH": image.meta["wavelnth"], "WAVEUNIT": image.meta.get("waveunit", "Angstrom")}
     return replace(disk, cards={**disk.cards, "INSTRUME": str(instrument)}), kept
 
 
@@ -170,4 +173,4 @@ def _as_map(data: np.ndarray, disk: Disk, cards: dict[str, Any], north: float | 
         matrix = disk.matrix if north is None else disk.scale * rotation_matrix(north)
         matrix = matrix * [[-1], [1]] if mirror else matrix
         disk = replace(disk, matrix=matrix, cards={**disk.cards, "NORTH": "given by the user"})
-    return disk.to_map(data, WAVELNTH=H_ALPHA, WAVEUNIT="Angstrom", **cards)
+    return disk.to_map(data, **{"WAVELNTH": H_ALPHA, "WAVEUNIT": "Angstrom"} | cards)

@@ -2,11 +2,12 @@
 
 import gzip
 import tempfile
+import threading
 import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array
 import imagecodecs
@@ -20,6 +21,14 @@ from chasefil.readers.fits_files import FitsArray, open_fits
 LOWEST_SOUND_COUNT = -1000
 
 
+class _RiceTiles(NamedTuple):
+    """Each (channel, row)'s length and place in the file, and the pixels in a Rice block."""
+
+    lengths: np.ndarray
+    starts: np.ndarray
+    block: int
+
+
 class StoredCube:
     """A cube on disk, shaped (channel, y, x).
 
@@ -29,19 +38,22 @@ class StoredCube:
 
     def __init__(self, array: FitsArray) -> None:
         self.array, self.shape = array, array.shape
+        self._lock = threading.Lock()  # a file is unpacked once, and opening one is not thread-safe
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"array": self.array, "shape": self.shape}
+    def __reduce__(self) -> tuple[type, tuple[FitsArray]]:
+        return StoredCube, (self.array,)
 
     def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
         """The given rows, in rising order, of one channel. Each may be left as 0 beyond its entry in ``widths``."""
         with reading(self.array.path):
-            if self._rice_tiles is not None:
-                return self._decode(channel, rows, widths)
-            with open_fits(self._plain_path) as hdus:
-                hdu = hdus[self.array.index]
-                index = (0,) * (len(hdu.shape) - 3) + (int(channel), slice(int(rows[0]), int(rows[-1]) + 1))
-                return np.asarray(hdu.section[index], "f4")[rows - rows[0]]
+            with self._lock:
+                tiles = self._rice_tiles
+                if tiles is None:
+                    with open_fits(self._plain_path) as hdus:
+                        hdu = hdus[self.array.index]
+                        index = (0,) * (len(hdu.shape) - 3) + (int(channel), slice(int(rows[0]), int(rows[-1]) + 1))
+                        return np.asarray(hdu.section[index], "f4")[rows - rows[0]]
+            return self._decode(tiles, channel, rows, widths)
 
     @cached_property
     def _plain_path(self) -> Path:
@@ -55,8 +67,8 @@ class StoredCube:
         return Path(copy.name)
 
     @cached_property
-    def _rice_tiles(self) -> tuple[np.ndarray, np.ndarray, int] | None:
-        """Each row's length and place in the file, and the Rice block size; None for any other form."""
+    def _rice_tiles(self) -> _RiceTiles | None:
+        """None unless the cube is stored as Rice tiles of one int16 row."""
         with open_fits(self._plain_path, disable_image_compression=True) as hdus:
             table = hdus[self.array.index].header
         options = {table.get(f"ZNAME{number}"): table.get(f"ZVAL{number}") for number in (1, 2)}
@@ -71,19 +83,18 @@ class StoredCube:
         starts = starts + self.array.start + table.get("THEAP", table["NAXIS1"] * table["NAXIS2"])
         if tiles.min() < 0 or (starts + lengths).max() > self.array.end:
             raise InputError("the file is damaged: its table of tiles points outside it")
-        return lengths, starts, options.get("BLOCKSIZE") or 32
+        return _RiceTiles(lengths, starts, options.get("BLOCKSIZE") or 32)
 
-    def _decode(self, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
-        assert self._rice_tiles is not None
-        lengths, starts = (table[channel, rows] for table in self._rice_tiles[:2])
+    def _decode(self, tiles: _RiceTiles, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        lengths, starts = tiles.lengths[channel, rows], tiles.starts[channel, rows]
         stored: Any = np.memmap(self._plain_path, "u1", "r").data
-        image, block = np.zeros((len(rows), self.shape[2]), "i2"), self._rice_tiles[2]
+        image = np.zeros((len(rows), self.shape[2]), "i2")
         damaged = InputError(f"the file is damaged: a tile of channel {channel} does not decode; download it again")
         try:
             for row, start, end, width in zip(
                 image, starts.tolist(), (starts + lengths).tolist(), widths.tolist(), strict=True
             ):
-                imagecodecs.rcomp_decode(stored[start:end], nblock=block, out=row[:width])
+                imagecodecs.rcomp_decode(stored[start:end], nblock=tiles.block, out=row[:width])
         except (imagecodecs.RcompError, ValueError) as error:
             raise damaged from error
         # Rice has no checksum. Zeroed bytes decode as a constant row, which a sound file stores in a few bytes.
@@ -92,7 +103,7 @@ class StoredCube:
         if lowest.min() < LOWEST_SOUND_COUNT or (constant & (widths == self.shape[2])).any():
             raise damaged
         if constant.any():  # perhaps only the dark sky was decoded
-            self._decode(channel, rows[constant], np.full(constant.sum(), self.shape[2]))
+            self._decode(tiles, channel, rows[constant], np.full(constant.sum(), self.shape[2]))
         return image
 
 

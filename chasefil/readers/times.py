@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 from astropy.time import Time
 from sunpy.time import parse_time
 
 from chasefil.exceptions import InputError, NoDateError
 
-TimeLike = str | Time | datetime
+TimeLike: TypeAlias = str | Time | datetime
 NO_DATE = "no time of observation in the header or the name: give it with --date (date= in Python)"
 # Year, month, day, hour, minute and perhaps second, with any or no separators.
 _IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D{0,2}(\d\d)\D?(\d\d)(?:\D?(\d\d)(?:\d{3})?)?(?!\d)")

@@ -6,11 +6,12 @@ import numpy as np
 from sunpy.map import GenericMap
 
 from chasefil.cube import HalphaCube, image_of
-from chasefil.exceptions import InputError
+from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.pieces import SMALLEST_PIECE, label_filaments
 from chasefil.files import PathLike
 from chasefil.flat_image import FlatImage
+from chasefil.pointing import other_wavelength
 from chasefil.quality import problems_of
 from chasefil.segmentation import training
 from chasefil.segmentation.detector import Detector
@@ -57,6 +58,8 @@ class FilamentSegmenter:
             kind = type(observation).__name__
             raise InputError(f"detect takes a HalphaCube or a Map, not a {kind}; see read_cube and read_image")
         image = image_of(observation)
+        if (wavelength := other_wavelength(image)) is not None:
+            raise NotHalphaError(f"this is not an H-alpha image: its header gives the wavelength {wavelength:g}")
         flat = FlatImage.of(image)
         mask = self._detector.mask(flat)
         if self.use_spectra and isinstance(observation, HalphaCube):
