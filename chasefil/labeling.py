@@ -184,7 +184,7 @@ class SpectralClasses:
         for number, (axes, center) in enumerate(zip(panels, self.centers, strict=False)):
             axes.axhline(1, color="0.8", linewidth=0.8)
             axes.plot(self.offsets, center, color="tab:red" if number in self.chosen else "0.2")
-            axes.text(0.04, 0.8, str(number), transform=axes.transAxes)
+            axes.text(0.04, 0.06, str(number), transform=axes.transAxes)
         figure.supxlabel("Distance from line centre (Å)")
         figure.supylabel("Intensity over the quiet Sun's")
         return figure

@@ -217,3 +217,10 @@ def test_the_demo_ends_in_an_eruption_and_says_where_the_pictures_are(out, capsy
     assert str(out / "report.html") in capsys.readouterr().out
     assert len(list((out / "pictures").iterdir())) == 5
     assert "erupted" in chasefil.Run(out).events["event"]
+
+
+def test_results_hold_no_more_of_the_users_paths_than_was_typed(pictures, out, monkeypatch):
+    monkeypatch.chdir(pictures[0].parent)
+    chasefil.run(pictures[0].name, out, progress=False)
+    folder = os.fsencode(pictures[0].parent)
+    assert not [path for path in out.rglob("*") if path.is_file() and folder in path.read_bytes()]

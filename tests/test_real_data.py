@@ -122,11 +122,13 @@ def test_the_papers_preset_finds_scipys_minimum_or_a_better_one(fiss):
 
 
 def test_the_labeller_separates_real_fibrils_from_the_sunspot(fiss):
-    core, wing = (fiss.image_at(offset * u.AA).data for offset in (0, -2))
+    wing, line = fiss.image_at(-2 * u.AA).data, [fiss.image_at(offset * u.AA).data for offset in (-0.5, 0, 0.5)]
     spot = wing < 0.75 * np.percentile(wing, 80)
     mask = chasefil.SpectralLabeler(min_area=2 * u.arcsec**2, closing=0.3 * u.arcsec).label(fiss).data > 0
     assert mask[spot].mean() < 0.02 < mask[~spot].mean()
-    assert core[mask].mean() < 0.92 * core[~mask & ~spot].mean()
+    # The fibrils carry flows of 20 km/s, so many are dark in one flank rather than at line centre.
+    darkest = np.min([image / np.median(image[~spot]) for image in line], axis=0)
+    assert darkest[mask].mean() < 0.8 < 0.9 < darkest[~mask & ~spot].mean()
 
 
 def test_real_mottles_in_the_wings_are_not_taken_for_fast_filaments(fiss):

@@ -13,7 +13,11 @@ import numpy as np
 f4 = np.float32
 f8 = np.float64
 # No "nnan" or "ninf": the caller removes NaN, but a failed step must still compare as worse.
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+_OPTIONS: dict = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+compiled = numba.njit(cache=True, **_OPTIONS)
+# A helper that is called, not inlined, is optimised differently in the process that compiles it and in those that
+# load it from the cache, and their results then differ in the last digits.
+compiled_inline = numba.njit(forceinline=True, **_OPTIONS)
 
 CLOUD = 4  # the cloud's own parameters
 MAX_STEPS = 120
@@ -35,7 +39,7 @@ LIKELY_STARTS = 4
 RESIDUAL, NOISE, EVIDENCE, CONVERGED = range(4)
 
 
-@compiled
+@compiled_inline
 def _decay(x: f4) -> f4:
     """exp(-x) for x ≥ 0, to a few parts in a million, in a form that the compiler can vectorise."""
     y = min(x, f4(16)) * f4(-1 / 32)
@@ -47,8 +51,8 @@ def _decay(x: f4) -> f4:
     return y * y
 
 
-@compiled
-def evaluate(
+@compiled_inline
+def _evaluate(
     p: np.ndarray, offsets: np.ndarray, spectrum: np.ndarray, modes: np.ndarray, blur: f4, out: np.ndarray
 ) -> float:
     """Fill ``out`` with the Jacobian's rows, the residual and the background, and return the sum of squares.
@@ -92,7 +96,7 @@ def evaluate(
     return _dot(out, residual, residual)
 
 
-@compiled
+@compiled_inline
 def _dot(rows: np.ndarray, first: int, second: int) -> float:
     total = f4(0)
     for i in range(rows.shape[1]):
@@ -100,7 +104,7 @@ def _dot(rows: np.ndarray, first: int, second: int) -> float:
     return f8(total)
 
 
-@compiled
+@compiled_inline
 def _factor(matrix: np.ndarray, damping: float, free: np.ndarray, lower: np.ndarray) -> None:
     """Cholesky's factor, with its diagonal inverted. A parameter that is not free gets a row of zeros."""
     for j in range(len(free)):
@@ -114,7 +118,7 @@ def _factor(matrix: np.ndarray, damping: float, free: np.ndarray, lower: np.ndar
                 lower[i, j] = total * lower[j, j]
 
 
-@compiled
+@compiled_inline
 def _solve(lower: np.ndarray, vector: np.ndarray) -> None:
     for i in range(len(vector)):
         for k in range(i):
@@ -126,7 +130,7 @@ def _solve(lower: np.ndarray, vector: np.ndarray) -> None:
         vector[i] *= lower[i, i]
 
 
-@compiled
+@compiled_inline
 def _penalty(p: np.ndarray, limits: np.ndarray) -> float:
     total = 0.0
     for j in range(len(p)):
@@ -134,7 +138,7 @@ def _penalty(p: np.ndarray, limits: np.ndarray) -> float:
     return total
 
 
-@compiled
+@compiled_inline
 def _normal_equations(
     p: np.ndarray, rows: np.ndarray, variance: float, limits: np.ndarray, matrix: np.ndarray, slope: np.ndarray
 ) -> None:
@@ -145,12 +149,12 @@ def _normal_equations(
         slope[j] = _dot(rows, j, len(p)) / variance - limits[3, j] * (p[j] - limits[2, j])
 
 
-@compiled
+@compiled_inline
 def _minimise(p: np.ndarray, problem: tuple, limits: np.ndarray, scratch: tuple) -> tuple[float, bool]:
     """Move ``p`` to the nearest minimum. ``limits`` holds the rows (lower, upper, prior mean, prior precision)."""
     offsets, spectrum, modes, blur, dof, floor = problem
     rows, matrix, lower, slope, step, trial, free = scratch
-    squares = evaluate(p, offsets, spectrum, modes, blur, rows) + floor
+    squares = _evaluate(p, offsets, spectrum, modes, blur, rows) + floor
     cost = dof * np.log(squares) + _penalty(p, limits)
     damping, moved = 1e-3, True
     for _ in range(MAX_STEPS):
@@ -170,7 +174,7 @@ def _minimise(p: np.ndarray, problem: tuple, limits: np.ndarray, scratch: tuple)
             trial[j] = min(max(p[j] + step[j], least), limits[1, j])
         if promised < 1e-3 and (damping <= 1e-3 or not moved):
             return cost, True
-        trial_squares = evaluate(trial, offsets, spectrum, modes, blur, rows) + floor
+        trial_squares = _evaluate(trial, offsets, spectrum, modes, blur, rows) + floor
         trial_cost = dof * np.log(trial_squares) + _penalty(trial, limits)
         moved = trial_cost < cost
         if moved:
@@ -182,7 +186,7 @@ def _minimise(p: np.ndarray, problem: tuple, limits: np.ndarray, scratch: tuple)
     return cost, False
 
 
-@compiled
+@compiled_inline
 def _starts(offsets: np.ndarray, spectrum: np.ndarray) -> tuple[float, float, float]:
     """The centroid and the peak of the darkening, and the background's lowest value."""
     deepest, peak, core = f4(0), f4(0), f4(np.inf)
@@ -199,7 +203,7 @@ def _starts(offsets: np.ndarray, spectrum: np.ndarray) -> tuple[float, float, fl
     return f8(moment / total), f8(peak), f8(core)
 
 
-@compiled
+@compiled_inline
 def _scatter(rows: np.ndarray, row: int, used: int) -> float:
     """The variance of the noise alone, from second differences, through which a smooth misfit hardly shows."""
     total = f4(0)
@@ -273,12 +277,12 @@ def fit_spectra(
                 lowest, converged = cost, settled
                 for j in range(count):
                     best[j] = p[j]
-                squares = evaluate(best, grid, spectrum, shapes, blur, rows) + floor
+                squares = _evaluate(best, grid, spectrum, shapes, blur, rows) + floor
                 noise = _scatter(rows, count, used)
             if converged and squares < 1.6 * dof * noise + 10 * floor:
                 break  # only noise is left, so no other start can do better
 
-        evaluate(best, grid, spectrum, shapes, blur, rows)
+        _evaluate(best, grid, spectrum, shapes, blur, rows)
         for i in range(channels):
             if spectrum[3, i] > 0:
                 background[n, i] = rows[count + 1, i]

@@ -85,16 +85,16 @@ class ResultsFolder:
 
     def plan(self, inputs: Sequence[Input], force_date: bool) -> list[tuple[Input, str]]:
         """The inputs that are not finished, each with the stem to write. Nothing is changed on disk."""
-        stem_at = {record["source"]["path"]: stem for stem, record in self.records.items()}
-        given, taken, todo = {str(one.path) for one in inputs}, {stem.casefold() for stem in self.records}, []
+        stem_at = {record["source"]["place"]: stem for stem, record in self.records.items()}
+        given, taken, todo = {one.place for one in inputs}, {stem.casefold() for stem in self.records}, []
         for one in inputs:
             self.misses.pop(printable(one.name), None)
             if one.reason_to_skip:
                 self.misses[printable(one.name)] = Miss("skipped", one.reason_to_skip)
                 continue
-            stem = stem_at.get(str(one.path)) or self._moved(one, given)
+            stem = stem_at.get(one.place) or self._moved(one, given)
             if stem is None:
-                stem = one.stem if one.stem.casefold() not in taken else f"{one.stem}-{one.tag}"
+                stem = one.stem if one.stem.casefold() not in taken else f"{one.stem}-{one.place}"
                 taken.add(stem.casefold())
                 if self.frame(stem).path.exists():
                     self._refuse(f"{self.frame(stem).path} cannot be read as a frame")
@@ -106,9 +106,9 @@ class ResultsFolder:
     def _moved(self, one: Input, given: set[str]) -> str | None:
         """The frame of the same file from another place, which is then spoken for."""
         source = self.records.get(one.stem, {}).get("source")
-        if source is None or source["path"] in given or source["content"] != one.identity.get("content"):
+        if source is None or source["place"] in given or source["content"] != one.identity.get("content"):
             return None
-        given.add(source["path"])
+        given.add(source["place"])
         return one.stem
 
     def _is_finished(self, one: Input, stem: str, force_date: bool) -> bool:
@@ -118,7 +118,7 @@ class ResultsFolder:
         if not self._check_settings(self.frame(stem).path, stored, keys):
             return False
         # An input that has been deleted since keeps its frame; one that has been touched is measured again.
-        watched = ("content", "modified") if source["path"] == str(one.path) else ("content",)
+        watched = ("content", "modified") if source["place"] == one.place else ("content",)
         return all(one.identity.get(key, source[key]) == source[key] for key in watched)
 
     def rows(self) -> list[dict[str, Any]]:

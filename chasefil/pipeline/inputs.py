@@ -45,14 +45,14 @@ class Input:
         return printable(os.fsencode(stem)[:LONGEST_STEM].decode(errors="ignore")).replace("\\", "_").strip() or "frame"
 
     @property
-    def tag(self) -> str:
-        """A short mark of its place, to tell it from other files of the same name."""
-        return hashlib.sha256(os.fsencode(self.path)).hexdigest()[:8]
+    def place(self) -> str:
+        """A mark of where it lies. Results get shared, so they hold this rather than the path itself."""
+        return hashlib.sha256(os.fsencode(self.path)).hexdigest()[:12]
 
     @cached_property
     def identity(self) -> dict[str, str | int]:
         """What tells a later run whether this is still the same file. Hashing a whole scan would cost a second."""
-        record: dict[str, str | int] = {"file": self.name, "path": str(self.path)}
+        record: dict[str, str | int] = {"file": self.name, "place": self.place}
         try:
             status, digest = self.path.stat(), hashlib.sha256()
             with self.path.open("rb") as file:

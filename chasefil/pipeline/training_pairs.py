@@ -67,7 +67,7 @@ def _write_pair(source: Input, out: Path, labeler: SpectralLabeler | SpectralCla
     if source.reason_to_skip or (source.listed and not is_fits(source.path)):
         return Miss("skipped", source.reason_to_skip or "not a cube")
     content = str(source.identity.get("content"))[:40]
-    for name in (f"{source.stem}.fits", f"{source.stem}-{source.tag}.fits"):
+    for name in (f"{source.stem}.fits", f"{source.stem}-{source.place}.fits"):
         image, label = out / "images" / name, out / "labels" / name
         if not label.exists():
             break
