@@ -72,8 +72,10 @@ class Bands:
         image = np.zeros(self.disk.shape, "f4")
         read = self.cube.read_band(offset, width, self.rows[lit])[:, : self.disk.shape[1] * self.step]
         image[lit] = cv2.resize(read, (self.disk.shape[1], len(read)), interpolation=cv2.INTER_AREA)
-        quiet = quiet_sun_of(image, self.mu, side=120).at(self.mu)
         image[self.mu == 0] = 0
+        if not (image > 0).any():  # a dead channel
+            return Band(offset, np.ones_like(image), np.ones_like(image))
+        quiet = quiet_sun_of(image, self.mu, side=120).at(self.mu)
         if max(self.disk.shape) * self.disk.scale > WIDE_FIELD:
             # Rotation shifts the line, which brightens one half of the disk in each flank.
             quiet *= _plane_through(image / quiet)

@@ -99,3 +99,16 @@ def test_cloud_and_stripes_make_a_frame_suspect(cause, segmenter, image):
 def test_an_array_is_refused(segmenter, image):
     with pytest.raises(chasefil.InputError, match="read_image"):
         segmenter.detect(image.data)
+
+
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_dead_channels_in_the_wings_cost_neither_filaments_nor_velocities(value, segmenter, scan):
+    whole = scan.cube()
+    data = whole.data.astype("f4")
+    data[[0, 17, 36]] = value
+    cube = chasefil.HalphaCube(data, whole.wcs, meta=whole.meta)
+    catalog, inside = segmenter.detect(cube), scan.labels > 0
+    assert iou(catalog.to_mask(), inside) > 0.7
+    error = abs(chasefil.CloudModel().fit(cube, catalog).velocity.quantity - scan.velocity)[inside & catalog.to_mask()]
+    assert np.isfinite(error).mean() > 0.95
+    assert np.nanmedian(error.value) < 0.4

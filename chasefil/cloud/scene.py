@@ -45,9 +45,18 @@ class Scene:
         """The spectra of the pixels to fit, and then of each other set of positions (x, y)."""
         sets = [np.c_[self.columns, self.rows], *others]
         columns, rows = np.vstack(sets).T
-        return np.split(
-            self.cube.read_spectra(rows, columns, self.channels), np.cumsum([len(one) for one in sets[:-1]])
-        )
+        spectra = self.cube.read_spectra(rows, columns, self.channels)
+        self._bridge_dead_channels(spectra[len(self.rows) :])
+        return np.split(spectra, np.cumsum([len(one) for one in sets[:-1]]))
+
+    def _bridge_dead_channels(self, spectra: np.ndarray) -> None:
+        """Or one dead channel would disqualify every background. The fit itself gives that channel no weight."""
+        alive = np.count_nonzero(spectra > 0, axis=0)
+        dead = alive < 0.5 * alive.max()
+        if dead.any():
+            offsets = self.cube.offsets[self.channels]
+            shares = [np.interp(offsets[dead], offsets[~dead], one) for one in np.eye((~dead).sum())]
+            spectra[:, dead] = spectra[:, ~dead] @ np.array(shares)
 
     def given(self, background: Any) -> tuple[np.ndarray, Groups]:
         """The observed spectra, with the user's spectrum or region as the background of them all."""
