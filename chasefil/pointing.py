@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from numbers import Real
 
+import astropy.units as u
 import numpy as np
 from astropy.time import Time
 from sunpy.map import GenericMap
@@ -97,10 +98,19 @@ def stated_disk(image: GenericMap) -> Disk:
         dated = any(image.meta.get(key) for key in ("date-obs", "date_obs", "date-beg", "date-avg", "t_obs"))
         if not dated or abs((image.date - Time.now()).sec) < 1:  # sunpy takes the present for an unreadable date
             raise InputError("the Map has no date: pass it through chasefil.read_image(image, date=...)")
-        disk = Disk.from_wcs(image.wcs, image.data.shape, image.meta)
+        wcs = (_seen_from_earths_centre(image) if isinstance(image, GONGHalphaMap) else image).wcs
+        disk = Disk.from_wcs(wcs, image.data.shape, image.meta)
     cards = {"INSTRUME": image.instrument or image.observatory, "POINTING": "header", "NORTH": "header", **disk.cards}
     # A Map's WCS takes the middle of the exposure where the header gives it, but a frame's time is its start.
     return replace(disk, viewpoint=replace(disk.viewpoint, time=image.date.utc), cards=cards)
+
+
+def _seen_from_earths_centre(image: GONGHalphaMap) -> GenericMap:
+    """sunpy places GONG's observer at its site, for which astropy may download tables, all for 0.002 degrees."""
+    meta = {**image.meta, "date-obs": image.date.isot}
+    for axis, (kind, scale) in enumerate(zip(image.coordinate_system, image.scale, strict=True), 1):
+        meta |= {f"ctype{axis}": kind, f"cunit{axis}": "arcsec", f"cdelt{axis}": scale.to_value(u.arcsec / u.pix)}
+    return GenericMap(image.data, meta)
 
 
 def pixels_of_map(image: GenericMap) -> np.ndarray:

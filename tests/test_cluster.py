@@ -16,7 +16,7 @@ def scans(small_run):
 
 
 def _wait_for_a_frame(folder):
-    deadline = time.monotonic() + 200
+    deadline = time.monotonic() + 90
     while not list(folder.glob("frames/*.fits")):
         assert time.monotonic() < deadline
         time.sleep(0.02)

@@ -59,8 +59,11 @@ def find_array(path: Path) -> FitsArray:
     """The file's first cube or, failing that, its first image: a CHASE scan keeps its time map ahead of the cube."""
     check_start(path)
     found = None
-    with open_fits(path) as hdus:
+    # Only the table that a compressed image is stored in knows its place in the file.
+    with open_fits(path) as hdus, open_fits(path, disable_image_compression=True) as stored:
         for index, hdu in enumerate(hdus):
+            place = stored[index].fileinfo()
+            end = place["datLoc"] + place["datSpan"]
             shape = tuple(hdu.shape) if hdu.is_image else ()
             while len(shape) > 2 and shape[0] == 1:
                 shape = shape[1:]
@@ -68,15 +71,13 @@ def find_array(path: Path) -> FitsArray:
                 continue
             check_size(shape)
             if found is None or len(shape) == 3:
-                place = hdu.fileinfo()
                 header = hdu.header.copy()
                 header.extend(hdus[0].header, unique=True)
                 for card in header.cards:  # a value that breaks the standard is kept as text, rather than raising
                     card.verify("silentfix+ignore")
-                found = FitsArray(path, index, header, shape, place["datLoc"], place["datLoc"] + place["datSpan"])
+                found = FitsArray(path, index, header, shape, place["datLoc"], end)
             if len(shape) == 3:
                 break
-        end = hdu.fileinfo()["datLoc"] + hdu.fileinfo()["datSpan"]
     if found is None:
         raise InputError("the file holds no image or cube; it may be cut off")
     size = path.stat().st_size
