@@ -6,6 +6,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,10 +45,14 @@ def _chasefil(inputs: Inputs, *arguments: object) -> float:
     return _command("-m", "chasefil", *arguments, "--quiet", "--out", tempfile.mkdtemp(dir=inputs.scratch))
 
 
+def _run(inputs: Inputs, files: list[Path], *options: str) -> float:
+    """The better of two, as the first run after an install compiles the solver."""
+    return min(_chasefil(inputs, "run", *files, *options) for _ in range(2))
+
+
 def _further(inputs: Inputs, files: list[Path], *options: str) -> float:
     """Of ``chasefil run``, what each file after the first adds."""
-    whole, first = (min(_chasefil(inputs, "run", *some, *options) for _ in range(2)) for some in (files, files[:1]))
-    return (whole - first) / (len(files) - 1)
+    return (_run(inputs, files, *options) - _run(inputs, files[:1], *options)) / (len(files) - 1)
 
 
 def _finished_run(inputs: Inputs) -> "chasefil.Run":
@@ -79,7 +84,8 @@ def _curve_fit_each(offsets: np.ndarray, spectra: np.ndarray, background: np.nda
     def fit_all() -> None:
         for spectrum in sample:
             start, bounds = [0, 1, background.min(), 0.5], ([-100, 0, 0, 0], [100, 10, np.inf, 3])
-            optimize.curve_fit(contrast, offsets, spectrum / background - 1, start, bounds=bounds, max_nfev=10**4)
+            with suppress(RuntimeError):  # some pixels never settle
+                optimize.curve_fit(contrast, offsets, spectrum / background - 1, start, bounds=bounds)
 
     sample = spectra[:: len(spectra) // CURVE_FIT_SAMPLE + 1]
     with warnings.catch_warnings(action="ignore"):
@@ -161,7 +167,7 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
     "python -c 'import chasefil'": (lambda inputs: _command("-c", "import chasefil"), None),
     "chasefil --help": (lambda inputs: _command("-m", "chasefil", "--help"), None),
     "chasefil run --no-report, one scan": (
-        lambda inputs: _chasefil(inputs, "run", inputs.scans[0], "--no-report"),
+        lambda inputs: _run(inputs, inputs.scans[:1], "--no-report"),
         None,
     ),
     "chasefil run --no-report, each further scan": (
