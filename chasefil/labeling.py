@@ -84,7 +84,7 @@ class SpectralLabeler:
             if offsets is not None and not np.array_equal(offsets, scan.offsets):
                 raise InputError("the cubes cover different parts of the line")
             offsets = scan.offsets
-            samples.append(random.choice(scan.contrast, min(SAMPLES, len(scan.contrast)), replace=False))
+            samples.append(_sample(scan.contrast, random))
         if offsets is None or sum(map(len, samples)) < self.classes:
             raise InputError(f"K-means needs {self.classes} spectra on the disk or more")
         sample = random.permutation(np.vstack(samples))[:SAMPLES]
@@ -93,6 +93,18 @@ class SpectralLabeler:
         order = np.argsort(-darkening)
         chosen = np.flatnonzero(((darkening > DARKENING) & (wings > ORDINARY_WING))[order])
         return SpectralClasses(offsets, centers[order], tuple(chosen.tolist()), *self._cleaning())
+
+
+def _sample(contrast: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Spectra for K-means, half of them from the darkest tenth.
+
+    An even sample of a disk would spend nearly every class on the quiet Sun, and leave two or three for filaments.
+    """
+    if len(contrast) <= SAMPLES:
+        return contrast
+    lowest = contrast.min(1)
+    dark = np.flatnonzero(lowest <= np.percentile(lowest, 10))
+    return contrast[np.r_[random.choice(dark, SAMPLES // 2), random.choice(len(contrast), SAMPLES // 2)]]
 
 
 def _judge(offsets: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -122,9 +122,9 @@ class Chronicle:
             returns = any(areas.get(later, 0) >= REMNANT * usual for later in watched)
             if returns or self._is_occupied(sky, step + 1, self._days[step + 1] - self._days[fullest]):
                 continue
-            steady = areas[step] >= STEADY * usual and (index > 0 or step == 0)
+            established = index > 0 or step == 0  # what comes and goes within a frame may never have been there
             fast = self._was_fast(history, step)
-            if fast or steady or len(watched) > 1:
+            if fast or (established and (len(watched) > 1 or areas[step] >= STEADY * usual)):
                 quiet_until = watched.stop
                 yield Event(step + 1, track, "erupted" if fast else "disappeared")
 

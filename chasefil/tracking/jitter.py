@@ -18,8 +18,8 @@ from chasefil.pointing import pixels_of_map
 from chasefil.tracking.rotation import Anchors
 from chasefil.viewpoint import Viewpoint
 
-#: Arcsec around a region that count in measuring its jitter, so that the chromosphere outweighs what moves in it.
-CONTEXT = 120.0
+#: Arcsec. Jitter is measured over a field at least this wide, so that the chromosphere outweighs what moves in it.
+CONTEXT = 200.0
 LARGEST_PATCH = 600  # pixels a side
 LARGEST_JITTER = 30.0  # arcsec
 #: Correlations with the key frame: below the first the shift is not trusted, and below the second, as the
@@ -73,7 +73,8 @@ def in_order(observations: Iterable[Any], time: Time | None) -> tuple[list[Follo
 def steadied(followers: list[Follower], index: int, sky: np.ndarray) -> list[Follower]:
     """The followers with their jitter around the points ``sky`` measured, outwards in time from the reference."""
     points = sky.reshape(-1, 2)
-    low, high = points.min(0) - CONTEXT, points.max(0) + CONTEXT
+    margin = np.maximum((CONTEXT - np.ptp(points, axis=0)) / 2, LARGEST_JITTER)
+    low, high = points.min(0) - margin, points.max(0) + margin
     step = max(followers[index].disk.scale, (high - low).max() / LARGEST_PATCH)
     patch = np.stack(np.meshgrid(*(np.arange(a, b, step) for a, b in zip(low, high, strict=True))), -1)
     earlier, later = (list(_steady(part, patch, step)) for part in (followers[index::-1], followers[index:]))
