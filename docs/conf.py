@@ -46,7 +46,8 @@ plot_formats = ["png"]
 plot_html_show_formats = plot_html_show_source_link = False
 
 # Examples on real images run where those are at hand, or on Read the Docs, which may download them.
-_has_samples = os.environ.get("CHASEFIL_SAMPLE_DIR") or os.environ.get("READTHEDOCS")
+_folder = os.environ.get("CHASEFIL_SAMPLE_DIR")
+_has_samples = Path(_folder).is_dir() if _folder else os.environ.get("READTHEDOCS")
 _examples = sorted((DOCS.parent / "examples").glob("*.py"))
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
