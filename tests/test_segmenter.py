@@ -112,3 +112,11 @@ def test_dead_channels_in_the_wings_cost_neither_filaments_nor_velocities(value,
     error = abs(chasefil.CloudModel().fit(cube, catalog).velocity.quantity - scan.velocity)[inside & catalog.to_mask()]
     assert np.isfinite(error).mean() > 0.95
     assert np.nanmedian(error.value) < 0.4
+
+
+def test_a_segmenter_fine_tunes_from_its_own_weights(segmenter, scan, image, tmp_path):
+    segmenter.train([image], [scan.labels], tmp_path / "tuned.safetensors", fine_tune=True, steps=2, progress=False)
+    tuned = chasefil.FilamentSegmenter(tmp_path / "tuned.safetensors")
+    assert tuned.weights_hash != segmenter.weights_hash
+    # Two steps from random weights would have learnt nothing.
+    assert tuned.evaluate([image], [scan.labels]).table["iou"][0] > 0.7

@@ -122,3 +122,10 @@ def test_filaments_of_any_size_stack_on_one_grid():
     assert stack.along().value == pytest.approx(np.linspace(59.5, 179.5, 101), abs=0.5)
     with pytest.raises(chasefil.InputError, match="width"):
         short.straighten(ramp, width=5)
+
+
+def test_a_strips_wcs_gives_distance_and_offset():
+    strip = _bar().straighten(sky_map(np.ones(SHAPE)), width=10 * u.arcsec)
+    for one, expected in ((strip, [160, 5] * u.arcsec), (strip.normalized(), [1, 1] * u.one)):
+        corner = one.wcs.pixel_to_world(one.data.shape[1] - 1, one.data.shape[0] - 1)
+        assert u.allclose(u.Quantity(corner), expected, rtol=0.01)
