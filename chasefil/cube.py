@@ -271,10 +271,8 @@ class HalphaCube(NDCube):
         """Draw a single spectrum against wavelength, or anything else as `ndcube.NDCube.plot` does."""
         if self.data.ndim != 1 or "em.wl" not in str(self.array_axis_physical_types):
             return super().plot(axes=axes, **options)
-        axes = plotting.plain_axes(axes)
+        axes = plotting.spectrum_axes(axes, self.unit)
         axes.plot(self.wavelengths.value, self.data, **options)
-        axes.set(xlabel="Wavelength (Å)", ylabel=plotting.axis_label("Intensity", self.unit))
-        axes.ticklabel_format(useOffset=False)
         return axes
 
     @property

@@ -33,6 +33,14 @@ def plain_axes(axes: Axes | None) -> Axes:
     return new_figure(7, 4.5).add_subplot() if axes is None else axes
 
 
+def spectrum_axes(axes: Axes | None, unit: u.UnitBase | None) -> Axes:
+    """The user's axes or new ones, labelled for intensity against wavelength."""
+    axes = plain_axes(axes)
+    axes.set(xlabel="Wavelength (Å)", ylabel=axis_label("Intensity", unit))
+    axes.ticklabel_format(useOffset=False)
+    return axes
+
+
 def sky_axes(wcs: WCS, axes: Any = None, figure: Figure | None = None, place: Any = 111) -> Any:
     """The user's axes, or new WCS axes in arcsec."""
     if axes is None:

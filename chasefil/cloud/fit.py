@@ -173,11 +173,9 @@ class CloudFit:
 
     def plot_spectrum(self, where: SkyCoord | tuple[int, int], axes: Any = None) -> Any:
         """Draw a pixel's spectrum with its background and its model."""
-        table, axes = self.spectrum(where), plotting.plain_axes(axes)
+        table, axes = self.spectrum(where), plotting.spectrum_axes(axes, self.intensity_unit)
         for name, style in (("observed", "k."), ("background", "C7--"), ("model", "C3-")):
             axes.plot(table["wavelength"].value, table[name].value, style, label=name)
-        axes.set(xlabel="Wavelength (Å)", ylabel=plotting.axis_label("Intensity", self.intensity_unit))
-        axes.ticklabel_format(useOffset=False)
         axes.set_title(f"v = {table.meta['velocity'].value:.1f} km/s, τ₀ = {table.meta['optical_depth'].value:.2f}")
         axes.legend()
         return axes

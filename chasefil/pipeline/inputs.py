@@ -9,8 +9,7 @@ from pathlib import Path
 
 from chasefil.exceptions import InputError
 from chasefil.files import PathLike
-from chasefil.readers.fits_files import is_fits
-from chasefil.readers.images import PICTURE_SUFFIXES
+from chasefil.readers.images import is_readable, stem_of
 from chasefil.results.provenance import printable
 
 SAMPLED_BLOCKS, BLOCK_BYTES = 16, 2**16
@@ -35,13 +34,12 @@ class Input:
             return "a folder; name it as an input to use its files"
         if name.name.startswith("."):
             return "a hidden file"
-        return "" if is_fits(name) or name.suffix.lower() in PICTURE_SUFFIXES else "not a FITS, PNG, JPEG or TIFF file"
+        return "" if is_readable(name) else "not a FITS, PNG, JPEG or TIFF file"
 
     @property
     def stem(self) -> str:
         """Its name without the suffixes of its format."""
-        name = Path(self.name)
-        stem = Path(name.stem).stem if name.suffix.lower() in (".gz", ".fz") else name.stem
+        stem = stem_of(Path(self.name))
         return printable(os.fsencode(stem)[:LONGEST_STEM].decode(errors="ignore")).replace("\\", "_").strip() or "frame"
 
     @property

@@ -51,9 +51,8 @@ def stated_disk(header: fits.Header, shape: tuple[int, int], time: Time) -> Disk
     return Disk(shape, center, matrix, viewpoint, cards | {"HA_LIMB": LIMB_HEIGHT * viewpoint.solar_radius})
 
 
-def checked_disk(header: fits.Header, line_center: np.ndarray, time: Time) -> Disk:
+def checked_disk(stated: Disk, line_center: np.ndarray) -> Disk:
     """The grid, centred on the limb: the header's centre can be swapped, or tens of pixels off."""
-    stated = stated_disk(header, line_center.shape, time)
     disk = checked_against_limb(stated, line_center, limb_height=LIMB_HEIGHT, trust_header=False)
     if "ROUNDNES" not in disk.cards:
         message = "Too little of the limb is in view to check the pointing; CHASE headers can be 45 arcsec off."

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import astropy.units as u
+from astropy.io import fits
 from astropy.time import Time
 from astropy.wcs import WCS, FITSFixedWarning
 
@@ -58,6 +59,10 @@ def read_cube(path: PathLike, *, date: TimeLike | None = None, fix_pointing: boo
         return _standard_cube(array, time)
 
 
+def _keywords(header: fits.Header) -> dict[str, Any]:
+    return {key: header[key] for key in header if key not in ("", "COMMENT", "HISTORY")}
+
+
 def _lazy_cube(stored: StoredCube, wcs: WCS, unit: u.UnitBase | None, meta: dict[str, Any]) -> HalphaCube:
     whole = StoredPart(stored, tuple(map(range, stored.shape)))
     cube = HalphaCube(whole.lazy(), wcs, unit=unit, meta=meta)
@@ -68,7 +73,7 @@ def _lazy_cube(stored: StoredCube, wcs: WCS, unit: u.UnitBase | None, meta: dict
 def _level1_cube(array: FitsArray, time: Time, fix_pointing: bool) -> HalphaCube:
     header, stored = array.header, StoredCube(array)
     first, step = chase.wavelengths(header)
-    meta = {key: header[key] for key in header if key not in ("", "COMMENT", "HISTORY")}
+    meta = _keywords(header)
     meta |= {"rest_wavelength": H_ALPHA * u.AA, "spectral_resolution": chase.SPECTRAL_RESOLUTION * u.AA}
 
     def on_grid(disk: Disk) -> HalphaCube:
@@ -85,7 +90,7 @@ def _level1_cube(array: FitsArray, time: Time, fix_pointing: bool) -> HalphaCube
     if fix_pointing:
         # A cut-out of one wing has no line centre, but its limb is as good.
         nearest = int(abs(cube.offsets).argmin())
-        disk = chase.checked_disk(header, cube.read_band(cube.offsets[nearest]), time)
+        disk = chase.checked_disk(disk, cube.read_band(cube.offsets[nearest]))
     end = time_in_header({"DATE-OBS": header.get("END_TIME")})
     start = time_in_header(header)
     duration = chase.SCAN_SECONDS if end is None or start is None else float((end - start).sec)
@@ -102,7 +107,7 @@ def _standard_cube(array: FitsArray, time: Time) -> HalphaCube:
         warnings.simplefilter("ignore", FITSFixedWarning)
         wcs = WCS(header, naxis=3)
     unit = u.Unit(header["BUNIT"], parse_strict="silent") if header.get("BUNIT") else None
-    meta = {"NORTH": "header"} | {key: header[key] for key in header if key not in ("", "COMMENT", "HISTORY")}
+    meta = {"NORTH": "header"} | _keywords(header)
     cube = _lazy_cube(StoredCube(array), wcs, None if isinstance(unit, u.UnrecognizedUnit) else unit, meta)
     cube.meta["rest_wavelength"] = cube.rest_wavelength
     return cube

@@ -22,7 +22,7 @@ from chasefil.pointing import NO_SUN, locate, on_limb, other_wavelength, pixels_
 from chasefil.readers import chase
 from chasefil.readers.checks import MAX_SIDE, check_size, check_start, reading
 from chasefil.readers.fits_files import find_array, is_fits
-from chasefil.readers.times import TimeLike, observation_time
+from chasefil.readers.times import TimeLike, given_time, observation_time
 from chasefil.units import H_ALPHA, value_in
 from chasefil.viewpoint import Viewpoint
 
@@ -78,15 +78,25 @@ def read_image(
         if len(array.shape) == 3:
             raise InputError("this is a cube: use chasefil.read_cube")
         data = array.read()
+        time = observation_time(array.header, path.name, date)
         if chase.is_level1(array.header):
-            disk = chase.checked_disk(array.header, data, observation_time(array.header, path.name, date))
+            disk = chase.checked_disk(chase.stated_disk(array.header, data.shape, time), data)
             return _as_map(data, disk, {}, angle, mirror)
         meta = {key.lower(): value for key, value in array.header.items() if key and value is not None}
-        time = observation_time(array.header, path.name, date)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SunpyMetadataWarning)
             image = sunpy.map.Map(data, _standardised(meta, time))
         return _as_map(data, *_header_disk(image, path.name, None), angle, mirror)
+
+
+def is_readable(path: Path) -> bool:
+    """Whether a file is named as FITS or as a picture."""
+    return is_fits(path) or path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def stem_of(path: Path) -> str:
+    """A file's name without the suffixes of its format."""
+    return Path(path.stem).stem if path.suffix.lower() in (".gz", ".fz") else path.stem
 
 
 def read_mask(path: PathLike) -> np.ndarray:
@@ -156,7 +166,7 @@ def _standardised(meta: dict[str, Any], time: Time) -> dict[str, Any]:
 def _header_disk(image: GenericMap, name: str, date: TimeLike | None) -> tuple[Disk, dict[str, Any]]:
     """The checked grid of a Map, and the cards of its header that describe the light."""
     if date is not None:
-        time = observation_time({}, name, date)
+        time = given_time(date)
         stale = ("date-", "date_", "mjd", "t_obs", "hgl", "crl", "dsun", "rsun_obs")
         meta = {key: value for key, value in image.meta.items() if not key.startswith(stale)}
         image = type(image)(image.data, _standardised(meta, time), mask=image.mask)

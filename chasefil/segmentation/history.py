@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 from astropy.table import QTable
 from matplotlib.axes import Axes
 
+from chasefil import plotting
 from chasefil.segmentation.metrics import Scores
 
 __all__ = ["History"]
@@ -44,7 +44,7 @@ class History:
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draw the learning curves, on new axes unless some are given."""
-        axes = axes or plt.subplots(layout="constrained")[1]
+        axes = plotting.plain_axes(axes)
         axes.plot(self.curves["step"], self.curves["training_loss"], ".-", label="Training")
         if self.validation:
             axes.plot(self.curves["step"], self.curves["validation_loss"], ".-", label="Validation")

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
-import matplotlib.pyplot as plt
 import numpy as np
 from astropy.table import QTable
 from matplotlib.axes import Axes
 
+from chasefil import plotting
 from chasefil.exceptions import InputError
 
 __all__ = ["Scores", "score"]
@@ -46,7 +46,7 @@ class Scores:
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draw each image's precision, recall and IoU, on new axes unless some are given."""
-        axes = axes or plt.subplots(layout="constrained")[1]
+        axes = plotting.plain_axes(axes)
         positions = np.arange(len(self.table))
         for name, label, marker in (("precision", "Precision", "^"), ("recall", "Recall", "v"), ("iou", "IoU", "o")):
             axes.plot(positions, self.table[name], marker, label=f"{label}, mean {self.mean[name]:.3f}")

@@ -11,7 +11,7 @@ from sunpy.map import GenericMap
 from chasefil.exceptions import InputError, ReadError
 from chasefil.files import PathLike
 from chasefil.flat_image import FlatImage
-from chasefil.readers.images import read_image, read_mask
+from chasefil.readers.images import is_readable, read_image, read_mask, stem_of
 from chasefil.segmentation.augmentation import Example
 from chasefil.segmentation.views import View
 
@@ -19,9 +19,6 @@ __all__ = ["Images", "Labels", "Pair", "find_pairs", "split"]
 
 Images = PathLike | Sequence[GenericMap | PathLike]
 Labels = PathLike | Sequence[GenericMap | np.ndarray | PathLike]
-
-_SUFFIXES = {".fits", ".fit", ".fts", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
-_COMPRESSIONS = (".gz", ".fz")
 
 
 class Pair(NamedTuple):
@@ -72,9 +69,9 @@ def _by_stem(folder: Path) -> dict[str, Path]:
         raise ReadError(f"{folder}: no such folder")
     files: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*")):
-        plain = path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
-        if plain.suffix.lower() in _SUFFIXES and files.setdefault(plain.stem, path) != path:
-            raise InputError(f"{path}: {files[plain.stem].name} has the same stem, so the pairing is ambiguous")
+        stem = stem_of(path)
+        if is_readable(path) and files.setdefault(stem, path) != path:
+            raise InputError(f"{path}: {files[stem].name} has the same stem, so the pairing is ambiguous")
     return files
 
 

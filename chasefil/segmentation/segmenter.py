@@ -8,7 +8,7 @@ from sunpy.map import GenericMap
 from chasefil.cube import HalphaCube, image_of
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
-from chasefil.filaments.pieces import SMALLEST_PIECE, label_filaments
+from chasefil.filaments.pieces import label_filaments
 from chasefil.files import PathLike
 from chasefil.flat_image import FlatImage
 from chasefil.pointing import other_wavelength
@@ -63,7 +63,7 @@ class FilamentSegmenter:
         flat = FlatImage.of(image)
         mask = self._detector.mask(flat)
         if self.use_spectra and isinstance(observation, HalphaCube):
-            mask = with_spectra(mask, observation, flat, SMALLEST_PIECE)
+            mask = with_spectra(mask, observation, flat)
         filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
         lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
         meta = {"weights_sha256": self.weights_hash, "usable_share": flat.usable_share}

@@ -13,6 +13,7 @@ from scipy import ndimage
 from chasefil.bands import Bands
 from chasefil.boxes import grown, large_pieces, pieces_holding
 from chasefil.cube import HalphaCube
+from chasefil.filaments.pieces import SMALLEST_PIECE
 from chasefil.flat_image import FlatImage
 from chasefil.threads import thread_map
 
@@ -27,8 +28,8 @@ THREAD = 3.0  # arcsec
 SUNSPOT_CONTRAST, SUNSPOT_AREA = 0.86, 30.0
 
 
-def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage, smallest: float) -> np.ndarray:
-    """A line-centre mask with fast filaments added and sunspots removed. ``smallest`` is a piece's least arcsec²."""
+def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage) -> np.ndarray:
+    """A line-centre mask with fast filaments added and sunspots removed."""
     bands = Bands(cube, flat, max(round(SEARCH_STEP / flat.disk.scale), 1))
     offsets = [sign * offset for offset in OFFSETS for sign in (-1, 1) if bands.covers(sign * offset)]
     if not offsets or min(bands.disk.shape) < 2 or not bands.trusted.any():
@@ -54,7 +55,7 @@ def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage, smallest: 
             mask[bands.in_full(box)] |= pieces_holding(ndimage.binary_opening(faint, thread), seeds)
     for box in ndimage.find_objects(cv2.connectedComponents(spots.view("u1"))[1]):
         mask[bands.in_full(box)] &= bands.enlarged(spots[box]) == 0
-    return large_pieces(mask & flat.usable, smallest / flat.disk.scale**2)
+    return large_pieces(mask & flat.usable, SMALLEST_PIECE / flat.disk.scale**2)
 
 
 def _continuum(contrast: Mapping[float, np.ndarray]) -> np.ndarray:

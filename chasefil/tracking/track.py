@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from chasefil import plotting
 from chasefil.cube import grid_of
 from chasefil.filaments.columns import CLOUD_COLUMNS, SHAPE_COLUMNS, TIME, Heading, make_table
+from chasefil.filaments.curves import left_of
 from chasefil.filaments.filament import Filament
 from chasefil.pointing import stated_disk
 from chasefil.tracking.frames import anchors_of
@@ -133,6 +134,6 @@ class Track:
             spine = largest.spine().pixels
             middle, reach = len(spine) // 2, min(len(spine) // 2, 15)
             along = spine[min(middle + reach, len(spine) - 1)] - spine[middle - reach]
-            across = along[::-1] * [-1, 1] / np.hypot(*along) * 60 / largest.disk.scale
+            across = left_of(along) / np.hypot(*along) * 60 / largest.disk.scale
             path = largest.disk.coords(np.array([spine[middle] - across, spine[middle] + across]))
         return time_distance(images, path, width)
