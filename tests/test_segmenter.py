@@ -120,3 +120,9 @@ def test_a_segmenter_fine_tunes_from_its_own_weights(segmenter, scan, image, tmp
     assert tuned.weights_hash != segmenter.weights_hash
     # Two steps from random weights would have learnt nothing.
     assert tuned.evaluate([image], [scan.labels]).table["iou"][0] > 0.7
+
+
+def test_a_label_map_of_the_right_shape_on_another_wcs_is_refused(segmenter, scan, image):
+    shifted = type(image)(scan.labels, {**image.meta, "crpix1": image.meta["crpix1"] + 5})
+    with pytest.raises(chasefil.InputError, match="another grid"):
+        segmenter.evaluate([image], [shifted])

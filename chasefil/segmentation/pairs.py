@@ -11,7 +11,9 @@ from sunpy.map import GenericMap
 from chasefil.exceptions import InputError, ReadError
 from chasefil.files import PathLike
 from chasefil.flat_image import FlatImage
+from chasefil.pointing import stated_disk
 from chasefil.readers.images import is_readable, read_image, read_mask, stem_of
+from chasefil.regions import values_on_grid
 from chasefil.segmentation.augmentation import Example
 from chasefil.segmentation.views import View
 
@@ -37,6 +39,8 @@ class Pair(NamedTuple):
             label = np.nan_to_num(self.label.data if isinstance(self.label, GenericMap) else self.label) != 0
         if label.shape != flat.usable.shape:
             raise InputError(f"{self.name}: the label's shape is {label.shape}, and the image's {flat.usable.shape}")
+        if isinstance(self.image, GenericMap) and isinstance(self.label, GenericMap):
+            values_on_grid(self.label, stated_disk(self.image))  # refuses another WCS
         if not flat.usable.any():
             raise InputError(f"{self.name}: the image shows none of the solar disk")
         return flat, label
