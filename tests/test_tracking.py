@@ -12,6 +12,8 @@ from sunpy.sun.models import differential_rotation
 
 import chasefil
 from chasefil import FilamentTracker
+from chasefil.darkness import Darkness
+from chasefil.flat_image import FlatImage
 
 SHAPE = (500, 500)
 
@@ -31,6 +33,14 @@ def frame(hours, *bars, angle=0, error=(0, 0), scale=4.0, **changes):
     labels[0, 0] = 99  # so that a lone bar keeps its number
     catalog = chasefil.FilamentCatalog.from_mask(labels, image)
     return dataclasses.replace(catalog[:-1], **changes)
+
+
+def shaded(hours, depth, *detected):
+    """A frame whose mottled image has bar A at this depth, whether or not A is among the bars detected."""
+    true = frame(hours, A)
+    contrast = np.random.default_rng(int(60 * hours)).normal(1, 0.04, SHAPE).astype("f4") - depth * true.to_mask()
+    flat = FlatImage(contrast, true.disk, contrast.astype("f4"), true.disk.mu() > 0, {})
+    return frame(hours, *detected, darkness=Darkness.of(flat))
 
 
 A, B, C = (-20, -5, 15), (5, 20, -20), (-35, -22, -35)
@@ -90,6 +100,41 @@ def test_forming_and_vanishing_are_reported_at_the_first_frame_that_shows_them()
 def test_a_filament_that_leaves_a_remnant_has_still_disappeared():
     tracks = FilamentTracker().track(frame(hour, A if hour < 3 else (-20, -17, 15)) for hour in range(6))
     assert events(tracks) == [("disappeared", 3, 1)]
+
+
+def test_a_loss_in_many_small_steps_is_reported_once_most_is_gone():
+    lengths = [15] * 25 + [13, 11, 9, 7, 5, 4] + [3] * 4
+    tracks = FilamentTracker().track(frame(step / 10, (-20, length - 20, 15)) for step, length in enumerate(lengths))
+    assert events(tracks) == [("disappeared", lengths.index(5) / 10, 1)]
+
+
+def test_a_filament_that_is_dark_but_undetected_neither_forms_nor_disappears():
+    frames = [shaded(hour, 0.3, A) if 3 <= hour < 6 else shaded(hour, 0.15) for hour in range(9)]
+    assert not events(FilamentTracker().track(frames))
+    blind = FilamentTracker().track(dataclasses.replace(one, darkness=None) for one in frames)
+    assert events(blind) == [("formed", 3, 1), ("disappeared", 6, 1)]
+
+
+def test_a_faint_filament_forms_and_disappears_when_its_darkness_does():
+    depths = [0] * 3 + [0.15] * 2 + [0.3] * 3 + [0.15] * 13 + [0] * 19
+    frames = (shaded(step / 4, depth, A if depth == 0.3 else None) for step, depth in enumerate(depths))
+    assert events(FilamentTracker().track(frames)) == [("formed", 3 / 4, 1), ("disappeared", 21 / 4, 1)]
+
+
+def test_an_emptied_channel_that_stays_slightly_dark_is_a_disappearance():
+    frames = (shaded(hour, 0.4, A) if hour < 3 else shaded(hour, 0.06) for hour in range(6))
+    assert events(FilamentTracker().track(frames)) == [("disappeared", 3, 1)]
+
+
+def test_one_dark_frame_does_not_delay_a_disappearance():
+    frames = (shaded(hour, 0.3, A) if hour < 3 else shaded(hour, 0.15 * (hour == 6)) for hour in range(9))
+    assert events(FilamentTracker().track(frames)) == [("disappeared", 3, 1)]
+
+
+def test_the_last_frame_alone_convicts_only_a_filament_that_was_steady():
+    steady, flickering = ([frame(hour, None if hour in gone else A) for hour in range(6)] for gone in ([5], [2, 5]))
+    assert events(FilamentTracker().track(steady)) == [("disappeared", 5, 1)]
+    assert not events(FilamentTracker().track(flickering))
 
 
 def test_the_limb_is_no_disappearance():
@@ -167,6 +212,14 @@ def test_an_eruption_needs_the_spectra_to_show_the_motion(small_run):
     history = small_run.tracks[event["track"]].to_table()
     assert (event["event"], event["time"].isot) == ("erupted", "2023-09-16T08:30:00.000")
     assert history["velocity"].value == pytest.approx([0, 0, -35], abs=2)
+
+
+def test_a_stored_frame_keeps_the_darkness_of_its_filaments(small_run, sun):
+    stored = small_run.filaments(0)
+    inside = sun.scan(binning=6).labels > 0
+    assert np.median(stored.darkness.levels[inside]) >= 2
+    assert np.median(stored.darkness.levels[~inside]) == 0
+    assert np.array_equal(small_run.file(0).image("DARKNESS").data, stored.darkness.levels)
 
 
 def test_a_movie_has_a_picture_for_each_frame(small_run, tmp_path):

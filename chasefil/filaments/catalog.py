@@ -14,6 +14,7 @@ from sunpy.map import GenericMap
 
 from chasefil import plotting
 from chasefil.cube import HalphaCube, image_of
+from chasefil.darkness import Darkness
 from chasefil.disk import Disk
 from chasefil.exceptions import InputError
 from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, make_table
@@ -65,6 +66,8 @@ class FilamentCatalog:
     #: The pixels on the disk that hold no measurement, if there are any.
     lost: np.ndarray | None = None
     meta: Mapping[str, Any] = field(default_factory=dict)
+    #: How dark the image is, by which tracking tells a filament that was missed from one that is gone.
+    darkness: Darkness | None = None
 
     @classmethod
     def from_mask(cls, mask: Any, image: GenericMap | HalphaCube) -> "FilamentCatalog":

@@ -13,6 +13,7 @@ from sunpy.map import GenericMap
 
 from chasefil.boxes import binned
 from chasefil.cloud.fit import QUANTITIES, CloudFit
+from chasefil.darkness import Darkness
 from chasefil.disk import Disk
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.files import whole_file
@@ -47,6 +48,7 @@ def write_frame(
         },
         "problems": catalog.problems,
         "lost": catalog.lost is not None,
+        "darkness_binning": catalog.darkness and catalog.darkness.factor,
         "meta": dict(catalog.meta),
         "filaments": [filament.measurements() for filament in catalog],
         "cloud": cloud and {"ring": cloud.ring, "meta": dict(cloud.meta), "unit": cloud.intensity_unit.to_string()},
@@ -67,14 +69,20 @@ def write_frame(
     head = len(primary.header.tostring())
     parts = [plain.getvalue()[:head], first, plain.getvalue()[head:]]
     if catalog.lost is not None:
-        lost = np.flatnonzero(catalog.lost)
-        parts.append(SparseImages(disk.shape, lost, cards).extension("LOST", np.ones(len(lost), "u1")))
+        parts.append(_byte_extension("LOST", catalog.lost, disk))
+    if catalog.darkness is not None:
+        parts.append(_byte_extension("DARKNESS", catalog.darkness.levels, disk.binned(catalog.darkness.factor)))
     if cloud is not None:
         images = SparseImages(disk.shape, cloud.pixels, cards)
         for name in (*QUANTITIES, "flags"):
             parts.append(images.extension(name.upper(), cloud.values[name], _fits_unit(cloud.unit_of(name))))
     with whole_file(path) as partial:
         partial.write_bytes(b"".join(parts))
+
+
+def _byte_extension(name: str, image: np.ndarray, disk: Disk) -> bytes:
+    pixels = np.flatnonzero(image)
+    return SparseImages(disk.shape, pixels, fits_cards(disk.header())).extension(name, image.take(pixels).astype("u1"))
 
 
 def _fits_unit(unit: u.UnitBase) -> str:
@@ -109,8 +117,10 @@ class FrameFile:
             known = {row["label"]: row for row in record["filaments"]}
             filaments = tuple(replace(one, known=known[one.label]) for one in filaments_in(hdus["LABELS"].data, disk))
             lost = hdus["LOST"].data > 0 if record["lost"] else None
+            binning = record.get("darkness_binning")
+            darkness = Darkness.from_levels(hdus["DARKNESS"].data, binning) if binning else None
             image = _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data) if preview else None
-        return FilamentCatalog(filaments, disk, image, tuple(record["problems"]), lost, record["meta"])
+        return FilamentCatalog(filaments, disk, image, tuple(record["problems"]), lost, record["meta"], darkness)
 
     def image(self, name: str) -> GenericMap:
         """One of its images, such as ``"VELOCITY"``."""

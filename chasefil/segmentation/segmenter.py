@@ -6,6 +6,7 @@ import numpy as np
 from sunpy.map import GenericMap
 
 from chasefil.cube import HalphaCube, image_of
+from chasefil.darkness import Darkness
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.pieces import label_filaments
@@ -67,7 +68,7 @@ class FilamentSegmenter:
         filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
         lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
         meta = {"weights_sha256": self.weights_hash, "usable_share": flat.usable_share}
-        catalog = FilamentCatalog(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta)
+        catalog = FilamentCatalog(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta, Darkness.of(flat))
         return catalog.with_contrast(flat.contrast)
 
     def train(

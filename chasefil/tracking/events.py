@@ -1,23 +1,24 @@
 """What happened to each track. The rules are spelled out in the documentation's page on tracking."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
-from scipy.spatial import KDTree
 
 from chasefil.filaments.filament import Filament
-from chasefil.tracking.frames import SMALLEST_TRACKED, Frame, Sighting, anchors_of, points_of, remembered, tolerance
-from chasefil.tracking.rotation import Anchors
+from chasefil.tracking.frames import SMALLEST_TRACKED, Frame, Sighting, remembered
+from chasefil.tracking.places import LIMB_MU, Footprint, Place
 
-LIMB_MU = 0.35  # about 70 degrees from disk centre, beyond which filaments come and go by projection alone
 REMNANT = 0.4  # the share of its recent area below which a filament counts as gone
-STILL_THERE = 0.5  # the share of its place that other detections must cover for it to count as present after all
 #: Days over which a loss must last, as far as the frames go; after an eruption a channel refills in a few days.
 WATCH_DAYS = 2.2
+WATCH_SAMPLES = 10  # frames that are looked at: at a cadence of a minute, a watch holds a thousand
+RECENT_DAYS = 4 / 24  # longer than an eruption takes, so that one seen in many small steps is still a sudden loss
 STEADY = 0.7  # of its recent area, which a filament must still have had if only one frame shows it gone
 CERTAIN_AREA = 1000.0  # arcsec²: a smaller filament that is seen only once may be noise
 ERUPTING_SHARE, ERUPTION_DAYS = 0.3, 3 / 24
@@ -69,74 +70,81 @@ class Chronicle:
         usual = np.median(pauses) if len(pauses) else 0
         return np.r_[True, pauses > min(max(GAP_PAUSES * usual, GAP_DAYS), ALWAYS_GAP_DAYS)]
 
-    def _place(self, anchors: Anchors, step: int) -> tuple[str, np.ndarray]:
-        """Where some points fall in a frame: ``"disk"``, the ``"east"`` or ``"west"`` limb, or ``"unseen"``."""
-        sky, mu = anchors.seen_from(self.frames[step].viewpoint)
-        if mu.mean() < LIMB_MU:
-            return ("west" if sky[:, 0].mean() > 0 else "east"), sky
-        return ("disk" if self.frames[step].shows(sky).mean() > 0.8 else "unseen"), sky
-
-    def _is_occupied(self, sky: np.ndarray, step: int, days: float) -> bool:
-        """Whether any detections, of whatever track, lie at the given points."""
-        frame, reach = self.frames[step], float(tolerance(days)) / 2
-        pixels = frame.disk.to_pixels(sky)
-        (left, bottom), (right, top) = pixels.min(0), pixels.max(0)
-        near = [
-            points_of(one)
-            for one in frame.filaments
-            if one.box[0].start <= top
-            and one.box[0].stop >= bottom
-            and one.box[1].start <= right
-            and one.box[1].stop >= left
-        ]
-        return bool(near) and (KDTree(np.vstack(near)).query(sky)[0] < max(reach, 3)).mean() > STILL_THERE
-
     def _beginning(self, track: int) -> Iterator[Event]:
         step, pieces = min(self.histories[track].items())
-        if not self._after_gap[step]:
-            anchors = anchors_of(pieces)
-            place, sky = self._place(anchors, step - 1)
-            if place == "east":
-                yield Event(step, track, "rotated_in")
-            elif place == "disk" and not self._is_occupied(sky, step - 1, self._days[step] - self._days[step - 1]):
-                yield Event(step, track, "formed")
+        if self._after_gap[step]:
+            return
+        footprint = Footprint(pieces, self.frames[step])
+        before = Place(footprint, self.frames[step - 1])
+        if before.where == "east":
+            yield Event(step, track, "rotated_in")
+        elif not before.is_occupied and (empty := self._empty_steps(footprint, self._watch(step, -1))):
+            yield Event(empty[0] + 1, track, "formed")
 
     def _endings(self, track: int, areas: dict[int, float]) -> Iterator[Event]:
         history, steps = self.histories[track], sorted(areas)
+        days, sizes = self._days[steps], np.array([areas[step] for step in steps])
         quiet_until = 0
         for index, step in enumerate(steps):
             if step + 1 == len(self.frames) or self._after_gap[step + 1] or step < quiet_until:
                 continue
-            recent = steps[max(index - 2, 0) : index + 1]
-            usual = float(np.median([areas[seen] for seen in recent]))
+            start = min(max(index - 2, 0), bisect_left(days, days[index] - RECENT_DAYS))
+            recent, usual = steps[start : index + 1], float(np.median(sizes[start : index + 1]))
             is_last = step == steps[-1]
             if not is_last and (areas.get(step + 1, 0) >= REMNANT * usual or usual < CERTAIN_AREA):
                 continue
-            fullest = max(recent, key=areas.__getitem__)
-            anchors, watched = anchors_of(history[fullest]), self._watch_after(step)
-            place, sky = self._place(anchors, step + 1)
-            if place == "west" and is_last:
+            whole = max(seen for seen in recent if areas[seen] >= usual)
+            footprint, watched = Footprint(history[whole], self.frames[whole]), self._watch(step, 1)
+            before, after = (Place(footprint, frame) for frame in self.frames[step : step + 2])
+            if after.where == "west" and is_last:
                 yield Event(step + 1, track, "rotated_out")
-            if place != "disk" or self._place(anchors, step)[0] != "disk":
+            if before.where != "disk" or after.where != "disk":
                 continue
-            returns = any(areas.get(later, 0) >= REMNANT * usual for later in watched)
-            if returns or self._is_occupied(sky, step + 1, self._days[step + 1] - self._days[fullest]):
+            if any(areas.get(later, 0) >= REMNANT * usual for later in watched) or after.is_occupied:
                 continue
-            established = index > 0 or step == 0  # what comes and goes within a frame may never have been there
-            fast = self._was_fast(history, step)
-            if fast or (established and (len(watched) > 1 or areas[step] >= STEADY * usual)):
+            # What is in view for one frame alone may never have been there.
+            established = step == 0 or any(Place(footprint, self.frames[seen]).where == "disk" for seen in recent[:-1])
+            if self._was_fast(history, step):
                 quiet_until = watched.stop
-                yield Event(step + 1, track, "erupted" if fast else "disappeared")
+                yield Event(step + 1, track, "erupted")
+            elif (
+                established
+                and (empty := self._empty_steps(footprint, watched))
+                and (len(empty) > 1 or self._was_steady(areas, empty[0] - 1))
+            ):
+                quiet_until = watched.stop
+                yield Event(empty[0], track, "disappeared")
 
-    def _watch_after(self, step: int) -> range:
-        """The steps that must all lack a filament for it to be gone after ``step``: the next, and those soon after."""
-        end = step + 2
-        while end < len(self.frames):
-            days = self._days[end] - self._days[step]
-            if days > WATCH_DAYS or not remembered(end - step, days):
+    def _watch(self, step: int, direction: int) -> range:
+        """The steps that show whether a change at ``step`` lasts: the nearest on one side, and those soon beyond."""
+        end = step + 2 * direction
+        while 0 <= end < len(self.frames):
+            days = abs(self._days[end] - self._days[step])
+            if days > WATCH_DAYS or not remembered(abs(end - step), days):
                 break
-            end += 1
-        return range(step + 1, end)
+            end += direction
+        return range(step + direction, end, direction)
+
+    def _empty_steps(self, footprint: Footprint, watched: range) -> range:
+        """The far part of a watch, in which a filament's place is empty. The watch ends where the place leaves view.
+
+        Chance darkens or clears a place in a frame now and then, so the cut is the one that most samples agree with.
+        """
+        samples = np.unique(np.geomspace(1, len(watched), WATCH_SAMPLES).round().astype(int)) - 1
+        places = (Place(footprint, self.frames[watched[sample]]) for sample in samples)
+        empty = np.array([place.is_empty for place in takewhile(lambda place: place.where == "disk", places)], bool)
+        cut = len(empty) - np.cumsum(np.r_[0, np.where(empty[::-1], 1, -1)]).argmax()
+        if cut == len(empty):
+            return range(0)
+        between = samples[cut - 1] + 1 if cut else 0, samples[cut]
+        first = bisect_left(watched, True, *between, key=lambda step: Place(footprint, self.frames[step]).is_empty)
+        steps = watched[first : samples[len(empty) - 1] + 1]
+        return range(0) if self._after_gap[steps[0] + (watched.step < 0)] else steps
+
+    def _was_steady(self, areas: Mapping[int, float], last: int) -> bool:
+        """Whether a filament held its size up to ``last``. One that has just dwindled or flickered may well return."""
+        lately = [areas.get(step, 0) for step in (last, *self._watch(last, -1)) if step >= min(areas)]
+        return lately[0] >= STEADY * float(np.median(lately)) and min(lately) >= REMNANT * max(lately)
 
     def _was_fast(self, history: Mapping[int, list[Filament]], last: int) -> bool:
         for step, pieces in history.items():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chasefil.darkness import Darkness
 from chasefil.disk import Disk
 from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.filaments.filament import Filament
@@ -35,12 +36,13 @@ class Frame:
     disk: Disk
     suspect: bool
     lost: np.ndarray | None
+    darkness: Darkness | None
 
     @classmethod
     def of(cls, number: int, catalog: FilamentCatalog) -> "Frame":
         """Strip a catalogue down."""
         lost = None if catalog.lost is None else catalog.lost[::LOST_STEP, ::LOST_STEP].copy()
-        return cls(number, catalog.filaments, catalog.disk, bool(catalog.problems), lost)
+        return cls(number, catalog.filaments, catalog.disk, bool(catalog.problems), lost, catalog.darkness)
 
     @property
     def viewpoint(self) -> Viewpoint:
