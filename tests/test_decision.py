@@ -29,6 +29,15 @@ def test_the_best_rule_recovers_the_truth():
     np.testing.assert_array_equal(Decision.best([(scene(), truth, 1.0)]).apply(scene(), 1.0), truth)
 
 
+@pytest.mark.parametrize(("false_width", "kept"), [(22, True), (40, False)])
+def test_a_small_filament_is_worth_a_trifle_of_iou_and_no_more(false_width, kept):
+    probability = np.zeros((200, 200), np.float32)
+    probability[:100], probability[120:135, :20] = 0.99, 0.55
+    truth = probability > 0
+    probability[160:175, :false_width] = 0.55  # the rule that keeps the small filament keeps this one too
+    assert Decision.best([(probability, truth, 1.0)]).apply(probability, 1.0)[120, 0] == kept
+
+
 def test_with_nothing_detected_the_plain_cut_stands():
     nothing = np.zeros((8, 8), np.float32)
     assert Decision.best([(nothing, nothing == 0, 1.0)]) == Decision(0.5, 0, 0)

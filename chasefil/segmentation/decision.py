@@ -1,5 +1,6 @@
 """From the network's probabilities to a mask, by judging whole pieces."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
@@ -15,6 +16,11 @@ __all__ = ["Decision"]
 _OUTLINES = (0.5, 0.4, 0.6, 0.3, 0.7)
 _CONFIDENCES = (0.0, 0.7, 0.8, 0.9)
 _AREAS = (0.0, 70.0, 110.0, 150.0)
+# About the standard error of the difference between neighbouring rules' mean IoU, on a dozen images.
+_IOU_TOLERANCE = 0.003
+_COUNTED_AREA = 216.0  # arcsec²: Zheng et al. follow no smaller filament
+
+Case = tuple[np.ndarray, np.ndarray, float]
 
 
 @dataclass(frozen=True)
@@ -47,19 +53,34 @@ class Decision:
         return mask
 
     @classmethod
-    def best(cls, cases: Iterable[tuple[np.ndarray, np.ndarray, float]]) -> "Decision":
-        """Find the rule with the highest mean IoU over cases of (probability, true mask, arcsec per pixel)."""
-        totals: dict[Decision, float] = {}
-        for probability, truth, scale in cases:
-            true = np.count_nonzero(truth)
-            for outline in _OUTLINES:
-                pieces = _Pieces(probability, outline, scale)
-                hits = np.bincount(pieces.owners, truth.flat[pieces.pixels])
-                for rule in (cls(outline, *limits) for limits in product(_CONFIDENCES, _AREAS)):
-                    kept = pieces.kept_by(rule)
-                    shared = hits[kept].sum()
-                    totals[rule] = totals.get(rule, 0) + shared / max(true + pieces.sizes[kept].sum() - shared, 1)
-        return max(totals, key=totals.__getitem__)
+    def best(cls, cases: Iterable[Case]) -> "Decision":
+        """Find the best rule for cases of (probability, true mask, arcsec per pixel).
+
+        Of the rules with nearly the highest mean IoU, it is the one that finds the most labelled pieces. IoU hardly
+        feels a small filament, and labels leave many out, so on its own it favours rules that drop them.
+        """
+        merits = _merits(cases)
+        highest = max(iou for iou, _ in merits.values())
+        close = {rule: (found, iou) for rule, (iou, found) in merits.items() if iou >= highest - _IOU_TOLERANCE}
+        return max(close, key=close.__getitem__)
+
+
+def _merits(cases: Iterable[Case]) -> dict[Decision, np.ndarray]:
+    """Give each rule's IoU and the share of labelled pieces that it half finds, as means over the cases."""
+    figures = defaultdict(list)
+    for probability, truth, scale in cases:
+        labelled = _Pieces(truth, 0.5, scale)
+        counted = labelled.sizes * scale**2 >= _COUNTED_AREA
+        for outline in _OUTLINES:
+            pieces = _Pieces(probability, outline, scale)
+            _, ours, theirs = np.intersect1d(pieces.pixels, labelled.pixels, True, return_indices=True)
+            for rule in (Decision(outline, *limits) for limits in product(_CONFIDENCES, _AREAS)):
+                kept = pieces.kept_by(rule)
+                hits = kept[pieces.owners[ours]]
+                iou = hits.sum() / max(len(labelled.pixels) + pieces.sizes[kept].sum() - hits.sum(), 1)
+                found = 2 * np.bincount(labelled.owners[theirs], hits, len(labelled.sizes)) >= labelled.sizes
+                figures[rule].append((iou, found[counted].sum() / max(counted.sum(), 1)))
+    return {rule: np.mean(rows, axis=0) for rule, rows in figures.items()}
 
 
 class _Pieces:
