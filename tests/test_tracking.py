@@ -78,6 +78,36 @@ def test_unsorted_turned_rescaled_and_mispointed_frames_are_linked():
     assert tracks.to_table()["frame"][::3].tolist() == [1, 3, 0, 2]
 
 
+CROWD = [
+    (start, start + 7, latitude)
+    for start, latitude in ((-50, 12), (-35, -33), (-28, 27), (-15, -8), (-4, 41), (3, 18), (12, -24), (25, 5))
+]
+
+
+def mislabelled(hours, north):
+    """A frame of the crowd with north at an angle, whose WCS puts it at the top."""
+    labels = frame(hours, *CROWD, angle=-north).labels.data
+    return chasefil.FilamentCatalog.from_mask(labels, sky_map(np.ones(SHAPE), 4.0, time=START + hours * u.hour))
+
+
+@pytest.mark.parametrize(("wrong", "north"), [(2, 15), (0, -90), (4, 180)])
+def test_a_frame_whose_north_is_wrong_is_named_and_linked(wrong, north):
+    frames = [mislabelled(20 * step, north * (step == wrong)) for step in range(5)]
+    with pytest.warns(chasefil.ChasefilWarning, match=frames[wrong].time.isot):
+        tracks = FilamentTracker().track(frames)
+    turns = [one.turn for one in tracks.frames]
+    assert abs((turns.pop(wrong) - north + 180) % 360 - 180) <= 1
+    assert not any(turns)
+    assert len(tracks) == len(CROWD)
+    assert not events(tracks)
+
+
+def test_a_pointing_jump_is_not_taken_for_a_turn():
+    tracks = FilamentTracker().track(frame(hour, *CROWD, error=(12 * (hour == 2), 0)) for hour in range(4))
+    assert [one.turn for one in tracks.frames] == [0] * 4
+    assert len(tracks) == len(CROWD)
+
+
 def test_a_filament_is_remembered_across_missed_frames():
     tracks = FilamentTracker().track(frame(hour, None if 2 <= hour <= 4 else A, B) for hour in range(7))
     assert identities(tracks, 1) == [1] * 4

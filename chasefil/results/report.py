@@ -63,7 +63,7 @@ def _draw(frame: StoredFrame, folder: Path) -> None:
 
 def _data(run: Run) -> dict[str, Any]:
     """What the page needs of the tables."""
-    frames = _columns(run.frames, ("time", "file", "status", "reason", "frame", "instrument", "filaments"))
+    frames = _columns(run.frames, ("time", "file", "status", "reason", "frame", "instrument", "filaments", "turn"))
     frames["stem"] = [quote(frame.file.path.stem) for frame in stored_frames(run)]
     colours = plotting.VELOCITY_COLOURS(np.linspace(0, 1, 11), bytes=True)[:, :3]
     return {

@@ -78,6 +78,8 @@ class Run:
     def tracks(self) -> Tracks:
         """The tracks, with the identities, links and events that were stored."""
         frames = [Frame.of(number, self.file(number).catalog(preview=False)) for number in range(len(self))]
+        if "turn" in self.frames.colnames:
+            frames = [frame.turned(float(self.frames["turn"][frame.number].value)) for frame in frames]
         rows = zip(*(self.catalog[name].tolist() for name in ("frame", "label", "track")), strict=True)
         identities = {Sighting(frame, label): track for frame, label, track in rows if track}
         ends = zip(

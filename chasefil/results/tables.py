@@ -32,6 +32,7 @@ FRAME_COLUMNS = {
     "filaments": Heading("Number of filaments found", kind=int),
     "pointing": Heading("Where the position of the disk came from", kind=str),
     "north": Heading("Where the direction of solar north came from", kind=str),
+    "turn": Heading("How far east of that the other frames put north. Unless it is 0, positions are wrong", u.deg),
 }
 _UNMEASURED = dict.fromkeys(("time", "stem", "instrument", "pointing", "north"), "") | {"frame": -1, "filaments": 0}
 LINK_COLUMNS = {
@@ -46,6 +47,8 @@ LINK_COLUMNS = {
 def write_tables(folder: Path, rows: Sequence[Mapping[str, Any]], tracks: Tracks, settings: Mapping[str, Any]) -> None:
     """Write the four tables. ``rows`` has one entry for each input: first the frames that were tracked, in order."""
     rows = [{key: printable(value) if isinstance(value, str) else value for key, value in row.items()} for row in rows]
+    for frame in tracks.frames:
+        rows[frame.number] = {**rows[frame.number], "turn": frame.turn}
     catalog = tracks.to_table()
     files = np.array([row["file"] for row in rows], str)[catalog["frame"]]
     catalog.add_column(Column(files, description=FILE["file"].description), name="file", index=2)

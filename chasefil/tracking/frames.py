@@ -1,13 +1,13 @@
 """What tracking keeps of each catalogue: shapes, and no images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from chasefil.darkness import Darkness
-from chasefil.disk import Disk
+from chasefil.disk import Disk, rotation_matrix
 from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.filaments.filament import Filament
 from chasefil.tracking.rotation import Anchors
@@ -37,12 +37,18 @@ class Frame:
     suspect: bool
     lost: np.ndarray | None
     darkness: Darkness | None
+    #: Degrees by which ``disk`` has been turned from that of the filaments, to fit the other frames.
+    turn: float = 0.0
 
     @classmethod
     def of(cls, number: int, catalog: FilamentCatalog) -> "Frame":
         """Strip a catalogue down."""
         lost = None if catalog.lost is None else catalog.lost[::LOST_STEP, ::LOST_STEP].copy()
         return cls(number, catalog.filaments, catalog.disk, bool(catalog.problems), lost, catalog.darkness)
+
+    def turned(self, turn: float) -> "Frame":
+        """The same frame, if north lies ``turn`` degrees from where its WCS says, towards the east."""
+        return replace(self, disk=replace(self.disk, matrix=rotation_matrix(turn) @ self.disk.matrix), turn=turn)
 
     @property
     def viewpoint(self) -> Viewpoint:
@@ -67,19 +73,18 @@ class Links:
     edges: list[tuple[Sighting, Sighting]]
 
 
-def points_of(filament: Filament) -> np.ndarray:
+def points_of(filament: Filament, disk: Disk) -> np.ndarray:
     """Evenly spread points of a filament in arcsec. Those of a prominence are drawn in to the globe's edge."""
-    disk = filament.disk
     sky = disk.to_sky(filament.pixels)
     sky = sky[np.unique(np.floor(sky / SPACING) @ [1, 1e4], return_index=True)[1]]
     edge = 0.999 * FILAMENT_RADIUS * disk.viewpoint.solar_radius
     return sky * (edge / np.maximum(np.hypot(*sky.T), edge))[:, None]
 
 
-def anchors_of(filaments: Sequence[Filament]) -> Anchors:
+def anchors_of(filaments: Sequence[Filament], disk: Disk) -> Anchors:
     """The points of some filaments of one frame, set to turn with the Sun."""
-    points = np.vstack([points_of(filament) for filament in filaments])
-    return Anchors.at(points, filaments[0].disk.viewpoint, FILAMENT_RADIUS)
+    points = np.vstack([points_of(filament, disk) for filament in filaments])
+    return Anchors.at(points, disk.viewpoint, FILAMENT_RADIUS)
 
 
 def tolerance(days: np.ndarray | float) -> np.ndarray:

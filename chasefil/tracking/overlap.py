@@ -7,7 +7,6 @@ filament, or a part of one, is known again after missed frames.
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from networkx.utils import UnionFind
 from scipy.optimize import linear_sum_assignment
@@ -23,6 +22,7 @@ from chasefil.tracking.frames import (
     remembered,
     tolerance,
 )
+from chasefil.tracking.misalignment import pointing_jump
 from chasefil.tracking.rotation import Anchors
 from chasefil.viewpoint import Viewpoint, unit_vectors
 
@@ -30,7 +30,6 @@ from chasefil.viewpoint import Viewpoint, unit_vectors
 OF_NEW, OF_OLD = 0.25, 0.4
 LINGERING_VOTE = 0.6
 PIECE_GAP = 52.0  # arcsec: Zheng et al. count pieces this close as one filament
-LARGEST_JUMP, JUMP_CELL = 80.0, 8.0  # arcsec
 
 #: ``track`` owns the point; ``host`` is the track of the filament that it last lay in, which differs after a merger.
 _POINT = np.dtype(
@@ -59,7 +58,7 @@ class _Linker:
 
     def add(self, step: int, frame: Frame) -> None:
         view = frame.viewpoint
-        shapes = [points_of(filament) for filament in frame.filaments]
+        shapes = [points_of(filament, frame.disk) for filament in frame.filaments]
         sizes = np.array([len(shape) for shape in shapes])
         sky, piece = np.vstack(shapes), np.repeat(np.arange(len(shapes)), sizes)
 
@@ -67,7 +66,8 @@ class _Linker:
         predicted, mu = Anchors(old["anchor"], FILAMENT_RADIUS).seen_from(view)
         old, predicted = old[mu > -0.05], predicted[mu > -0.05]
         fresh = old["step"] == old["step"].max(initial=0)
-        if min(len(shapes), len(np.unique(old["label"][fresh]))) >= 3 and (jump := _jump(predicted[fresh], sky)).any():
+        enough = min(len(shapes), len(np.unique(old["label"][fresh]))) >= 3
+        if enough and (jump := pointing_jump(predicted[fresh], sky)).any():
             predicted += jump
             old["anchor"] = Anchors.at(predicted, view, FILAMENT_RADIUS).rows
             kept = np.isfinite(old["anchor"]).all(1)
@@ -155,16 +155,3 @@ def _assign(votes: np.ndarray) -> np.ndarray:
     real = votes[rows, columns] > 0
     choice[rows[real]] = columns[real]
     return choice
-
-
-def _jump(predicted: np.ndarray, sky: np.ndarray) -> np.ndarray:
-    """The pointing jump, in arcsec, that the whole frame agrees on; zero unless it fits far better than none."""
-    margin = int(LARGEST_JUMP / JUMP_CELL)
-    corner = np.minimum(predicted.min(0), sky.min(0))
-    cells = [((points - corner) / JUMP_CELL).astype(int) for points in (predicted, sky)]
-    before, after = np.zeros((2, *(np.maximum(cells[0].max(0), cells[1].max(0)) + 1)), "f4")
-    before[tuple(cells[0].T)] = after[tuple(cells[1].T)] = 1
-    overlap = cv2.matchTemplate(np.pad(after, margin), before, cv2.TM_CCORR)
-    if overlap.max() < max(1.5 * overlap[margin, margin], 0.45 * min(before.sum(), after.sum())):
-        return np.zeros(2)
-    return (np.array(np.unravel_index(overlap.argmax(), overlap.shape)) - margin) * JUMP_CELL

@@ -31,7 +31,7 @@ class Footprint:
     @cached_property
     def anchors(self) -> Anchors:
         """Its points, set to turn with the Sun."""
-        return anchors_of(self.pieces)
+        return anchors_of(self.pieces, self.frame.disk)
 
     @cached_property
     def darkness(self) -> float:
@@ -64,7 +64,7 @@ class Place:
         """Whether detections, of whatever track, lie here."""
         (left, bottom), (right, top) = self._pixels.min(0), self._pixels.max(0)
         near = [
-            points_of(one)
+            points_of(one, self.frame.disk)
             for one in self.frame.filaments
             if one.box[0].start <= top
             and one.box[0].stop >= bottom

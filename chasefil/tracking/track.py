@@ -104,7 +104,8 @@ class Track:
             timed[index] for index in np.unique(np.linspace(0, len(timed) - 1, most).round().astype(int)) if timed
         ]
         shown = list(images_at(dict(chosen), (image for _, image in chosen)))
-        anchors = anchors_of(max(self.sightings, key=lambda pieces: sum(one.area.value for one in pieces)))
+        fullest = max(self.sightings, key=lambda pieces: sum(one.area.value for one in pieces))
+        anchors = anchors_of(fullest, fullest[0].disk)
         columns = min(len(shown), 3)
         rows = -(-len(shown) // columns)
         figure = plotting.new_figure(4.4 * columns, 4.2 * rows)

@@ -135,7 +135,7 @@ class Tracks:
         axes = plotting.sky_axes(frame.disk.wcs, axes)
         grid, known = plotting.from_grid(axes, frame.disk.wcs), set(self.names_in(before).values()) - {0}
         if before.filaments:
-            sky, mu = anchors_of(before.filaments).seen_from(frame.viewpoint)
+            sky, mu = anchors_of(before.filaments, before.disk).seen_from(frame.viewpoint)
             predicted = frame.disk.to_pixels(sky[mu > 0])
             axes.plot(*predicted.T, ".", color="0.75", markersize=2, transform=grid, label="predicted by rotation")
         colours = {"detected and matched": "tab:blue", "detected, not in the last frame": "tab:orange"}

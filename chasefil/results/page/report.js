@@ -49,10 +49,11 @@ sortableTable(
   },
 );
 
+const turnOf = ({ turn }) => (turn ? `North is turned by ${turn}° against the other frames, so its positions are wrong.` : "");
 sortableTable(
   byId("problems"),
-  STATUS_ORDER.flatMap(status => inputs.filter(input => input.status === status)),
-  [["Status", row => row.status], ["File", row => row.file], ["Reason", row => row.reason]],
+  [...STATUS_ORDER.flatMap(status => inputs.filter(input => input.status === status)), ...inputs.filter(input => input.turn)],
+  [["Status", row => row.status], ["File", row => row.file], ["Reason", row => row.reason || turnOf(row)]],
   {
     choose: row => row.frame >= 0 && showFrame(row.frame),
     alarming: row => row.status === "failed",
@@ -88,7 +89,7 @@ function showFrame(number) {
   const frame = frames[(state.frame = byId("slider").value = number)];
   byId("picture").src = byId("full-size").href = `pictures/${frame.stem}.jpg`;
   const facts = [`Frame ${number} (0 to ${frames.length - 1})`, frame.instrument, counted(frame.filaments, "filament"), frame.file];
-  const warning = frame.reason && ` Suspect, and kept out of the tracks: ${frame.reason}`;
+  const warning = frame.reason ? ` Suspect, and kept out of the tracks: ${frame.reason}` : ` ${turnOf(frame)}`;
   byId("caption").replaceChildren(facts.filter(Boolean).join(" · "), element("span", { className: "alarm" }, warning));
   if (state.track) drawHistory(state.track);
   const script = element("script", { src: `views/${frame.stem}.js` });
