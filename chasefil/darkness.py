@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from chasefil.boxes import binned
 from chasefil.flat_image import FlatImage
 
-CELL = 4.0  # arcsec: narrower than a filament, and wide enough to average out most fibrils
 SURROUNDINGS = 180.0  # arcsec: the side of a square that even the widest filament fills less than half of
 LEAST_SCATTER = 0.01  # every real chromosphere has more; it keeps rounding errors from being magnified
 
@@ -33,8 +31,7 @@ class Darkness:
     @classmethod
     def of(cls, flat: FlatImage) -> "Darkness":
         """Measure an image."""
-        factor = min(max(round(CELL / flat.disk.scale), 1), *flat.disk.shape)
-        contrast, usable = binned(flat.contrast, factor), binned(flat.usable.view("u1"), factor) > 0
+        contrast, usable, factor = flat.coarse
         # OpenCV's wide median takes bytes only, and squares of up to 255.
         side = min(round(SURROUNDINGS / (factor * flat.disk.scale)), 254) | 1
         depth = cv2.medianBlur((128 * contrast).clip(0, 255).round().astype("u1"), side) / 128 - contrast

@@ -1,20 +1,34 @@
 """A line-centre image made ready for measuring: flattened, with what was lost masked."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from sunpy.map import GenericMap
 
+from chasefil.boxes import binned
 from chasefil.disk import Disk
 from chasefil.lost_pixels import find_lost
 from chasefil.pointing import locate, pixels_of_map
 from chasefil.quiet_sun import QuietSun
+
+#: Arcsec: narrower than a filament, and wide enough to average out most fibrils.
+COARSE_SCALE = 4.0
 
 
 def quiet_sun_of(data: np.ndarray, mu: np.ndarray, side: int = 300) -> QuietSun:
     """The limb darkening of one image, from a sample of about ``side`` by ``side`` of its pixels."""
     step = max(min(data.shape) // side, 1)
     return QuietSun.from_rings(mu[::step, ::step].ravel(), data[::step, ::step].reshape(-1, 1))
+
+
+class Coarse(NamedTuple):
+    """A flattened image in squares of ``factor`` pixels."""
+
+    contrast: np.ndarray
+    usable: np.ndarray
+    factor: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +59,12 @@ class FlatImage:
         usable = (mu > 0) & ~lost
         np.copyto(contrast, 1, where=~usable)
         return cls(data, disk, contrast, usable, losses)
+
+    @cached_property
+    def coarse(self) -> Coarse:
+        """A copy at about `COARSE_SCALE`, on which limits hold whatever the image's own binning."""
+        factor = min(max(round(COARSE_SCALE / self.disk.scale), 1), *self.disk.shape)
+        return Coarse(binned(self.contrast, factor), binned(self.usable.view("u1"), factor) > 0, factor)
 
     @property
     def usable_share(self) -> float:

@@ -20,6 +20,7 @@ from chasefil.boxes import large_pieces
 from chasefil.cube import HalphaCube
 from chasefil.disk import Disk
 from chasefil.exceptions import InputError
+from chasefil.filaments.pieces import SMALLEST_PIECE
 from chasefil.files import PathLike, whole_file
 from chasefil.flat_image import FlatImage
 from chasefil.readers.checks import reading
@@ -57,7 +58,7 @@ class SpectralLabeler:
     """
 
     classes: int = 30
-    min_area: u.Quantity = field(default_factory=lambda: 69 * u.arcsec**2)
+    min_area: u.Quantity = field(default_factory=lambda: SMALLEST_PIECE * u.arcsec**2)
     closing: u.Quantity = field(default_factory=lambda: 5.2 * u.arcsec)
     seed: int = 0
 

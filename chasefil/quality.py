@@ -3,11 +3,8 @@
 import cv2
 import numpy as np
 
-from chasefil.boxes import binned
 from chasefil.flat_image import FlatImage
 
-#: Arcsec per pixel of the copy on which a frame is judged, so that the limits hold at any binning.
-JUDGING_SCALE = 4.0
 MIN_ROUNDNESS = 0.75  # good real frames have 0.82 or more
 MAX_PATCHINESS = 0.33  # good real frames reach 0.29, and cloud gives 0.6 or more
 MAX_STRIPING = 0.35  # the raster leaves up to 0.22 in good CHASE scans
@@ -41,9 +38,9 @@ def problems_of(flat: FlatImage) -> list[str]:
 
 def _texture(flat: FlatImage) -> tuple[float, float, float]:
     """The range of large-scale brightness, the share of fine detail that is in stripes, and fine over coarse detail."""
-    shrink = max(round(JUDGING_SCALE / flat.disk.scale), 1)
-    contrast, disk = binned(flat.contrast, shrink), flat.disk.binned(shrink)
-    inside = (binned(flat.usable.view("u1"), shrink) > 0) & (disk.mu() > 0.35)
+    contrast, usable, factor = flat.coarse
+    disk = flat.disk.binned(factor)
+    inside = usable & (disk.mu() > 0.35)
     pixel = 1 / disk.scale  # per arcsec
 
     # A median over 200 arcsec passes over filaments and most plage, but not cloud.

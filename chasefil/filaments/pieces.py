@@ -10,6 +10,7 @@ from chasefil.boxes import Box
 from chasefil.filaments.curves import principal_axis
 
 SMALLEST_PIECE = 69.0  # arcsec²: Zheng et al. drop smaller pieces as fibrils
+SMALLEST_TRACKED = 216.0  # arcsec²: Zheng et al.'s 200 pixels
 LONGEST_GAP = 15.0  # arcsec
 END_LENGTH = 30.0  # arcsec: the stretch next to a gap that gives a piece's direction there
 ALIGNMENT = np.cos(np.radians(30))

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from chasefil.exceptions import InputError
+from chasefil.filaments.pieces import SMALLEST_TRACKED
 
 __all__ = ["Decision"]
 
@@ -18,7 +19,6 @@ _CONFIDENCES = (0.0, 0.7, 0.8, 0.9)
 _AREAS = (0.0, 70.0, 110.0, 150.0)
 # About the standard error of the difference between neighbouring rules' mean IoU, on a dozen images.
 _IOU_TOLERANCE = 0.003
-_COUNTED_AREA = 216.0  # arcsec²: Zheng et al. follow no smaller filament
 
 Case = tuple[np.ndarray, np.ndarray, float]
 
@@ -70,7 +70,7 @@ def _merits(cases: Iterable[Case]) -> dict[Decision, np.ndarray]:
     figures = defaultdict(list)
     for probability, truth, scale in cases:
         labelled = _Pieces(truth, 0.5, scale)
-        counted = labelled.sizes * scale**2 >= _COUNTED_AREA
+        counted = labelled.sizes * scale**2 >= SMALLEST_TRACKED
         for outline in _OUTLINES:
             pieces = _Pieces(probability, outline, scale)
             _, ours, theirs = np.intersect1d(pieces.pixels, labelled.pixels, True, return_indices=True)

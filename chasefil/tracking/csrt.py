@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from chasefil.boxes import distance_from
-from chasefil.tracking.frames import SMALLEST_TRACKED, Frame, Links, Sighting
+from chasefil.filaments.pieces import SMALLEST_TRACKED
+from chasefil.tracking.frames import Frame, Links, Sighting
 from chasefil.tracking.overlap import PIECE_GAP
 
 #: Every frame is drawn north up at the paper's scale, in arcsec per pixel, with room for prominences and padding.

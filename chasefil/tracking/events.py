@@ -11,7 +11,8 @@ import networkx as nx
 import numpy as np
 
 from chasefil.filaments.filament import Filament
-from chasefil.tracking.frames import SMALLEST_TRACKED, Frame, Sighting, remembered
+from chasefil.filaments.pieces import SMALLEST_TRACKED
+from chasefil.tracking.frames import Frame, Sighting, remembered
 from chasefil.tracking.places import LIMB_MU, Footprint, Place
 
 REMNANT = 0.4  # the share of its recent area below which a filament counts as gone
@@ -143,7 +144,8 @@ class Chronicle:
 
     def _was_steady(self, areas: Mapping[int, float], last: int) -> bool:
         """Whether a filament held its size up to ``last``. One that has just dwindled or flickered may well return."""
-        lately = [areas.get(step, 0) for step in (last, *self._watch(last, -1)) if step >= min(areas)]
+        first = min(areas)
+        lately = [areas.get(step, 0) for step in (last, *self._watch(last, -1)) if step >= first]
         return lately[0] >= STEADY * float(np.median(lately)) and min(lately) >= REMNANT * max(lately)
 
     def _was_fast(self, history: Mapping[int, list[Filament]], last: int) -> bool:

@@ -13,7 +13,6 @@ from chasefil.filaments.filament import Filament
 from chasefil.tracking.rotation import Anchors
 from chasefil.viewpoint import Viewpoint
 
-SMALLEST_TRACKED = 216.0  # arcsec²: Zheng et al.'s 200 pixels
 FILAMENT_RADIUS = 1.02  # solar radii: filaments float 10 to 20 Mm above the photosphere
 SPACING = 3.0  # arcsec between the points that stand for a shape
 LOST_STEP = 16  # pixels between the samples kept of a frame's lost regions

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from chasefil.disk import rotation_matrix
-from chasefil.tracking.frames import LONGEST_GAP, SMALLEST_TRACKED, Frame, anchors_of, points_of, tolerance
+from chasefil.filaments.pieces import SMALLEST_TRACKED
+from chasefil.tracking.frames import LONGEST_GAP, Frame, anchors_of, points_of, tolerance
 
 LARGEST_JUMP, JUMP_CELL = 80.0, 8.0  # arcsec
 TURNS = np.arange(-179.5, 180.1, 0.5)  # degrees

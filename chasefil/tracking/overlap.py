@@ -12,9 +12,9 @@ from networkx.utils import UnionFind
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
+from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.tracking.frames import (
     FILAMENT_RADIUS,
-    SMALLEST_TRACKED,
     Frame,
     Links,
     Sighting,
