@@ -7,6 +7,9 @@ The noise is not known beforehand, and on the real Sun the model's own misfit ex
 ``dof * log(sum of squares) + priors``, which weighs the priors against whatever scatter the fit leaves.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numba
 import numpy as np
 
@@ -14,10 +17,18 @@ f4 = np.float32
 f8 = np.float64
 # No "nnan" or "ninf": the caller removes NaN, but a failed step must still compare as worse.
 _OPTIONS: dict = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
-compiled = numba.njit(cache=True, **_OPTIONS)
 # A helper that is called, not inlined, is optimised differently in the process that compiles it and in those that
 # load it from the cache, and their results then differ in the last digits.
 compiled_inline = numba.njit(forceinline=True, **_OPTIONS)
+
+
+def compiled(function: Callable) -> Callable:
+    """Compile on first use, and keep the result for later processes if any folder can be written."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return dispatcher
+
 
 CLOUD = 4  # the cloud's own parameters
 MAX_STEPS = 120
