@@ -93,7 +93,7 @@ def _curve_fit_each(offsets: np.ndarray, spectra: np.ndarray, background: np.nda
 
 
 def _curve_fit(inputs: Inputs) -> float:
-    from chasefil.boxes import grown
+    from chasefil._util.boxes import grown
 
     cube, catalog = inputs.detected()
     filament = catalog[0].to_mask()

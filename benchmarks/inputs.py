@@ -8,7 +8,7 @@ from PIL import Image
 
 import chasefil
 from chasefil.simulation import SimulatedSun
-from chasefil.tracking.pictures import grey_levels
+from chasefil.visualization.pictures import grey_levels
 
 SCANS, PICTURES = 3, 8
 SEED = 2027  # used nowhere else, so that nothing is tuned to it

@@ -6,6 +6,9 @@ from .cloud.forward import cloud_spectrum as cloud_spectrum
 from .cloud.model import CloudModel as CloudModel
 from .cube import HalphaCube as HalphaCube
 from .cube import Moments as Moments
+from .dynamics.coalignment import coalign as coalign
+from .dynamics.time_distance import TimeDistance as TimeDistance
+from .dynamics.time_distance import time_distance as time_distance
 from .exceptions import ChasefilError as ChasefilError
 from .exceptions import ChasefilWarning as ChasefilWarning
 from .exceptions import InputError as InputError
@@ -16,13 +19,11 @@ from .filaments.spine import Barb as Barb
 from .filaments.spine import Spine as Spine
 from .filaments.straightening import Strip as Strip
 from .filaments.straightening import straighten as straighten
-from .labeling import SpectralClasses as SpectralClasses
-from .labeling import SpectralLabeler as SpectralLabeler
-from .limb_darkening import LimbDarkening as LimbDarkening
-from .limb_darkening import LimbDarkeningModel as LimbDarkeningModel
 from .pipeline.batch import run as run
 from .pipeline.demo import demo as demo
 from .pipeline.training_pairs import label_scans as label_scans
+from .preprocessing.limb_darkening import LimbDarkening as LimbDarkening
+from .preprocessing.limb_darkening import LimbDarkeningModel as LimbDarkeningModel
 from .readers.cubes import read_cube as read_cube
 from .readers.images import read_image as read_image
 from .results.coco import export_coco as export_coco
@@ -31,15 +32,14 @@ from .results.hek import export_hek as export_hek
 from .results.report import write_report as write_report
 from .results.run import Run as Run
 from .segmentation.segmenter import FilamentSegmenter as FilamentSegmenter
-from .segmentation.training import train as train
 from .tracking.accuracy import TrackingAccuracy as TrackingAccuracy
 from .tracking.accuracy import tracking_accuracy as tracking_accuracy
-from .tracking.coalignment import coalign as coalign
-from .tracking.time_distance import TimeDistance as TimeDistance
-from .tracking.time_distance import time_distance as time_distance
 from .tracking.track import Track as Track
 from .tracking.tracker import FilamentTracker as FilamentTracker
 from .tracking.tracks import Tracks as Tracks
+from .training.labeling import SpectralClasses as SpectralClasses
+from .training.labeling import SpectralLabeler as SpectralLabeler
+from .training.training import train as train
 
 __citation__: str
 __version__: str

@@ -15,14 +15,14 @@ from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS, sanitize_
 from ndcube import NDCube
 from sunpy.map import GenericMap
 
-from chasefil import plotting
-from chasefil.disk import Disk
+from chasefil._util import plotting
+from chasefil._util.threads import thread_map
+from chasefil._util.units import H_ALPHA, H_ALPHA_VACUUM, KM_PER_S, SPEED_OF_LIGHT, value_in
 from chasefil.exceptions import InputError
-from chasefil.line_profile import channel_weights, line_moments
-from chasefil.pointing import locate
-from chasefil.regions import Region, region_pixels
-from chasefil.threads import thread_map
-from chasefil.units import H_ALPHA, H_ALPHA_VACUUM, KM_PER_S, SPEED_OF_LIGHT, value_in
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.pointing import locate
+from chasefil.geometry.regions import Region, region_pixels
+from chasefil.spectra.line_profile import channel_weights, line_moments
 
 BLOCK = 2**23  # values held at once where a region may be the whole scan
 

@@ -14,8 +14,8 @@ from PIL import Image
 from scipy import ndimage, optimize
 
 import chasefil
-from chasefil.flat_image import FlatImage
-from chasefil.quality import problems_of
+from chasefil.preprocessing.flat_image import FlatImage
+from chasefil.preprocessing.quality import problems_of
 from chasefil.readers.images import read_mask
 
 

@@ -10,14 +10,14 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from chasefil.files import whole_file
+from chasefil._util.files import whole_file
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
-from chasefil.segmentation.metrics import score
-from chasefil.segmentation.pairs import Pair, find_pairs
 from chasefil.segmentation.recipes import Recipe
-from chasefil.segmentation.training import resume_file, train
 from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
+from chasefil.training.metrics import score
+from chasefil.training.pairs import Pair, find_pairs
+from chasefil.training.training import resume_file, train
 
 RECIPE = Recipe(batch=32, steps=6000)
 FOLDS = 4

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chasefil.boxes import distance_from
+from chasefil._util.boxes import distance_from
 from chasefil.filaments.filament import Filament
-from chasefil.line_profile import line_moments
+from chasefil.spectra.line_profile import line_moments
 
 #: Core brightness, shift, overall scale and line width are the ways in which quiet spectra mostly differ.
 MODES = 4

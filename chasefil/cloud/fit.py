@@ -14,13 +14,13 @@ from astropy.wcs import WCS
 from matplotlib.figure import Figure
 from sunpy.map import GenericMap
 
-from chasefil import plotting
+from chasefil._util import plotting
+from chasefil._util.units import KM_PER_S
 from chasefil.cloud.forward import cloud_spectrum
-from chasefil.cloud.views import six_views
-from chasefil.disk import Disk
 from chasefil.exceptions import InputError
 from chasefil.filaments.filament import Filament
-from chasefil.units import KM_PER_S
+from chasefil.geometry.disk import Disk
+from chasefil.visualization.filament_views import six_views
 
 #: km/s. Flows in a quiescent filament stay below this; eruptions and surges pass it.
 FAST = 20.0

@@ -3,7 +3,7 @@
 import astropy.units as u
 import numpy as np
 
-from chasefil.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
+from chasefil._util.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
 
 FWHM_PER_SIGMA = 2 * np.sqrt(2 * np.log(2))
 

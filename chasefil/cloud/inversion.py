@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chasefil._util.units import SPEED_OF_LIGHT
 from chasefil.cloud import solver
 from chasefil.cloud.background import zero_of
 from chasefil.cloud.fit import PARAMETERS, CloudFlag
 from chasefil.cloud.forward import FWHM_PER_SIGMA
-from chasefil.units import SPEED_OF_LIGHT
 
 #: Means and standard deviations for the cloud's centre, τ₀, S over the background's core, and w in angstrom. They
 #: span what non-LTE filament models give, and matter only where a thin cloud leaves S and τ₀ undecided.

@@ -7,17 +7,17 @@ from typing import Any, Literal
 import astropy.units as u
 import numpy as np
 
+from chasefil._util.threads import serial_algebra, thread_map
+from chasefil._util.units import KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
 from chasefil.cloud.fit import QUANTITIES, CloudFit, CloudFlag, FittedSpectra
 from chasefil.cloud.inversion import Inversion
 from chasefil.cloud.scene import Estimate, Groups, Scene
 from chasefil.cube import HalphaCube
-from chasefil.disk import Disk
 from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in, labels_of
 from chasefil.filaments.filament import Filament
-from chasefil.regions import region_mask
-from chasefil.threads import serial_algebra, thread_map
-from chasefil.units import KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.regions import region_mask
 
 #: Angstrom. Beyond the first from line centre, where only fast clouds show, channels this far apart are enough
 #: to find one, and decoding them all would double the time.

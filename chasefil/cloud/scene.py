@@ -10,14 +10,14 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from ndcube import NDCube
 
+from chasefil._util.units import values_in
 from chasefil.cloud.background import FEWEST_PIXELS, Surroundings, is_quiet, modes_of, ring_of
 from chasefil.cube import HalphaCube
-from chasefil.disk import Disk
 from chasefil.exceptions import InputError
 from chasefil.filaments.filament import Filament
-from chasefil.quiet_sun import QuietSun
-from chasefil.regions import region_pixels
-from chasefil.units import values_in
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.regions import region_pixels
+from chasefil.preprocessing.quiet_sun import QuietSun
 
 #: For some pixels' indices: their backgrounds (n, channel), and the modes in which those may be wrong.
 Estimate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]

@@ -12,17 +12,18 @@ from astropy.wcs import WCS
 from scipy import ndimage
 from sunpy.map import GenericMap
 
-from chasefil import plotting
+from chasefil._util import plotting
+from chasefil._util.columns import make_table
 from chasefil.cube import HalphaCube, image_of
-from chasefil.darkness import Darkness
-from chasefil.disk import Disk
 from chasefil.exceptions import InputError
-from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, make_table
+from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.pieces import label_filaments
-from chasefil.flat_image import quiet_sun_of
-from chasefil.pointing import locate, pixels_of_map
-from chasefil.regions import values_on_grid
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.pointing import locate, pixels_of_map
+from chasefil.geometry.regions import values_on_grid
+from chasefil.preprocessing.darkness import Darkness
+from chasefil.preprocessing.flat_image import quiet_sun_of
 
 
 class Summarises(Protocol):

@@ -1,24 +1,10 @@
 """The columns of a catalogue: their names, units and meanings."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
 import astropy.units as u
-import numpy as np
-from astropy.table import Column, QTable
 from astropy.time import Time
 
-from chasefil import __version__
-from chasefil.units import KM_PER_S
-
-
-class Heading(NamedTuple):
-    """What a column holds."""
-
-    description: str
-    unit: u.UnitBase | None = None
-    kind: type = float
-
+from chasefil._util.columns import Heading
+from chasefil._util.units import KM_PER_S
 
 LABEL: dict[str, Heading] = {"label": Heading("The filament's value in the frame's label image", kind=int)}
 SHAPE_COLUMNS: dict[str, Heading] = {
@@ -48,18 +34,3 @@ CLOUD_COLUMNS: dict[str, Heading] = {
 }
 TIME: dict[str, Heading] = {"time": Heading("Start of the observation, in UTC", kind=Time)}
 TRACK: dict[str, Heading] = {"track": Heading("The filament's lasting identity; 0 is none", kind=int)}
-
-
-def make_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, Heading]) -> QTable:
-    """A table of plain values with each column's unit and description. Times are given as ISO strings."""
-    table = QTable(meta={"chasefil_version": __version__})
-    for name, (description, unit, kind) in headings.items():
-        values = [row.get(name, np.nan) if kind is float else row[name] for row in rows]
-        if kind is Time:
-            known = np.array([bool(value) for value in values], bool)
-            times = np.ma.masked_array([value or "2000-01-01T00:00:00" for value in values], ~known, dtype="U32")
-            table[name] = Time(times.data if known.all() else times, format="isot", scale="utc")
-        else:
-            table[name] = Column(np.array(values, kind), unit=unit)
-        table[name].info.description = description
-    return table

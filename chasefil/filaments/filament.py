@@ -13,13 +13,13 @@ from astropy.wcs import WCS
 from skimage.measure import find_contours
 from sunpy.map import GenericMap
 
-from chasefil import plotting
-from chasefil.boxes import Box, widened
-from chasefil.disk import Disk
+from chasefil._util import plotting
+from chasefil._util.boxes import Box, widened
 from chasefil.filaments import curves
 from chasefil.filaments.spine import Spine
 from chasefil.filaments.straightening import Strip, straighten
-from chasefil.viewpoint import ARCSEC, SOLAR_RADIUS, unit_vectors
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.viewpoint import ARCSEC, SOLAR_RADIUS, unit_vectors
 
 NEAR_LIMB = 0.95  # solar radii
 

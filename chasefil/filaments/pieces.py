@@ -6,7 +6,7 @@ from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from chasefil.boxes import Box
+from chasefil._util.boxes import Box
 from chasefil.filaments.curves import principal_axis
 
 SMALLEST_PIECE = 69.0  # arcsec²: Zheng et al. drop smaller pieces as fibrils

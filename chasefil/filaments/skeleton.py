@@ -9,7 +9,7 @@ from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
-from chasefil.boxes import distance_from
+from chasefil._util.boxes import distance_from
 from chasefil.filaments import curves
 
 MARGIN = 3

@@ -9,10 +9,10 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.wcs import WCS
 
-from chasefil import plotting
-from chasefil.disk import Disk
+from chasefil._util import plotting
 from chasefil.filaments import curves
 from chasefil.filaments.skeleton import center_line
+from chasefil.geometry.disk import Disk
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,12 +11,12 @@ from astropy.wcs import WCS
 from scipy import interpolate
 from sunpy.map import GenericMap
 
-from chasefil import plotting
-from chasefil.disk import Disk
+from chasefil._util import plotting
+from chasefil._util.units import value_in
 from chasefil.exceptions import InputError
 from chasefil.filaments import curves
-from chasefil.pointing import locate, pixels_of_map
-from chasefil.units import value_in
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.pointing import locate, pixels_of_map
 
 MAX_STRIP_PIXELS = 10**8
 

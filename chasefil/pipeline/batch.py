@@ -7,9 +7,10 @@ from typing import Any, Literal
 import astropy.units as u
 from tqdm.auto import tqdm
 
+from chasefil._util.files import PathLike
+from chasefil._util.units import value_in
 from chasefil.cloud.model import CloudModel
 from chasefil.exceptions import InputError
-from chasefil.files import PathLike
 from chasefil.pipeline.folder import ResultsFolder, locked
 from chasefil.pipeline.frame_job import FrameJob
 from chasefil.pipeline.inputs import check_apart, find_inputs
@@ -21,7 +22,6 @@ from chasefil.results.run import Run
 from chasefil.results.tables import write_tables
 from chasefil.segmentation.segmenter import FilamentSegmenter
 from chasefil.tracking.tracker import FilamentTracker
-from chasefil.units import value_in
 
 
 def run(

@@ -5,7 +5,7 @@ from pathlib import Path
 import astropy.units as u
 from tqdm.auto import tqdm
 
-from chasefil.files import PathLike
+from chasefil._util.files import PathLike
 from chasefil.pipeline.batch import run
 from chasefil.results.run import Run
 from chasefil.simulation import SimulatedSun

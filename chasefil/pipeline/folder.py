@@ -7,8 +7,8 @@ from typing import Any
 
 import filelock
 
+from chasefil._util.files import PARTIAL_SUFFIX
 from chasefil.exceptions import ChasefilError, ReadError
-from chasefil.files import PARTIAL_SUFFIX
 from chasefil.pipeline.frame_job import Miss
 from chasefil.pipeline.inputs import Input
 from chasefil.results.frame_file import FrameFile

@@ -9,6 +9,7 @@ import cv2
 import torch
 from sunpy.map import GenericMap
 
+from chasefil._util.threads import serial_algebra
 from chasefil.cloud.model import FEWEST_CHANNELS, CloudModel
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilError, InputError, NoDateError, NotHalphaError, ReadError
@@ -19,7 +20,6 @@ from chasefil.readers.fits_files import find_array, is_fits
 from chasefil.readers.images import read_image
 from chasefil.results.frame_file import write_frame
 from chasefil.segmentation.segmenter import FilamentSegmenter
-from chasefil.threads import serial_algebra
 
 
 class Miss(NamedTuple):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from chasefil._util.files import PathLike
 from chasefil.exceptions import InputError
-from chasefil.files import PathLike
 from chasefil.readers.images import is_readable, stem_of
 from chasefil.results.provenance import printable
 

@@ -8,10 +8,9 @@ from astropy.table import QTable
 from sunpy.map import GenericMap
 from tqdm.auto import tqdm
 
-from chasefil.disk import Disk
-from chasefil.filaments.columns import make_table
-from chasefil.files import PathLike, whole_file
-from chasefil.labeling import SpectralClasses, SpectralLabeler
+from chasefil._util.columns import make_table
+from chasefil._util.files import PathLike, whole_file
+from chasefil.geometry.disk import Disk
 from chasefil.pipeline.folder import locked
 from chasefil.pipeline.frame_job import Miss, miss_of
 from chasefil.pipeline.inputs import Input, check_apart, find_inputs
@@ -19,6 +18,7 @@ from chasefil.readers.cubes import read_cube
 from chasefil.readers.fits_files import is_fits
 from chasefil.results.provenance import fits_cards, printable, provenance
 from chasefil.results.tables import FRAME_COLUMNS
+from chasefil.training.labeling import SpectralClasses, SpectralLabeler
 
 _COLUMNS = {name: FRAME_COLUMNS[name] for name in ("status", "file", "reason")}
 

@@ -9,17 +9,17 @@ from astropy.io import fits
 from astropy.time import Time
 from astropy.wcs import WCS, FITSFixedWarning
 
+from chasefil._util.files import PathLike
+from chasefil._util.units import H_ALPHA
 from chasefil.cube import HalphaCube, cube_wcs
-from chasefil.disk import Disk
 from chasefil.exceptions import InputError, NotHalphaError
-from chasefil.files import PathLike
-from chasefil.readers import chase
+from chasefil.geometry.disk import Disk
 from chasefil.readers.checks import reading
 from chasefil.readers.fits_files import FitsArray, find_array
+from chasefil.readers.instruments import chase
 from chasefil.readers.scan_clock import ScanClock
 from chasefil.readers.tiles import StoredCube, StoredPart
 from chasefil.readers.times import TimeLike, observation_time, time_in_header
-from chasefil.units import H_ALPHA
 
 #: Angstrom. A typical spectrum's core this far from rest means wrong wavelengths: solar rotation gives 0.04.
 CORE_TOLERANCE = 0.25

@@ -14,17 +14,17 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from sunpy.map import GenericMap
 from sunpy.util.exceptions import SunpyMetadataWarning
 
-from chasefil.disk import Disk, rotation_matrix
+from chasefil._util.files import PathLike
+from chasefil._util.units import H_ALPHA, value_in
 from chasefil.exceptions import InputError
-from chasefil.files import PathLike
-from chasefil.limb import fit_limb
-from chasefil.pointing import NO_SUN, locate, on_limb, other_wavelength, pixels_of_map
-from chasefil.readers import chase
+from chasefil.geometry.disk import Disk, rotation_matrix
+from chasefil.geometry.limb import fit_limb
+from chasefil.geometry.pointing import NO_SUN, locate, on_limb, other_wavelength, pixels_of_map
+from chasefil.geometry.viewpoint import Viewpoint
 from chasefil.readers.checks import MAX_SIDE, check_size, check_start, reading
 from chasefil.readers.fits_files import find_array, is_fits
+from chasefil.readers.instruments import chase
 from chasefil.readers.times import TimeLike, given_time, observation_time
-from chasefil.units import H_ALPHA, value_in
-from chasefil.viewpoint import Viewpoint
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 NORTH_ASSUMED = "assumed at the top, with east to the left"

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from chasefil.disk import Disk
 from chasefil.exceptions import ChasefilWarning
+from chasefil.geometry.disk import Disk
 from chasefil.readers.checks import reading
 from chasefil.readers.fits_files import open_fits
 

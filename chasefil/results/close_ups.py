@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from sunpy.map import GenericMap
 
-from chasefil import plotting
-from chasefil.disk import Disk
+from chasefil._util import plotting
+from chasefil._util.units import KM_PER_S
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.straightening import strip_grid
-from chasefil.pointing import stated_disk
-from chasefil.units import KM_PER_S
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.pointing import stated_disk
 
 MARGIN = 25.0  # arcsec around a track
 MOST_SAMPLES = 300  # along a side: the page shows no more

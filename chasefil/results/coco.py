@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from chasefil._util.files import PathLike, whole_file
 from chasefil.filaments.filament import Filament
-from chasefil.files import PathLike, whole_file
 from chasefil.results.by_frame import stored_frames
 from chasefil.results.run import Run
 

@@ -10,8 +10,8 @@ import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
+from chasefil._util.files import PathLike, whole_file
 from chasefil.exceptions import InputError
-from chasefil.files import PathLike, whole_file
 from chasefil.results.run import Run
 
 _KEPT_IN_FITS = string.punctuation.replace("%", "") + " "

@@ -11,18 +11,18 @@ import numpy as np
 from astropy.io import fits
 from sunpy.map import GenericMap
 
-from chasefil.boxes import binned
+from chasefil._util.boxes import binned
+from chasefil._util.files import whole_file
 from chasefil.cloud.fit import QUANTITIES, CloudFit
-from chasefil.darkness import Darkness
-from chasefil.disk import Disk
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
-from chasefil.files import whole_file
-from chasefil.pointing import pixels_of_map
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.pointing import pixels_of_map
+from chasefil.preprocessing.darkness import Darkness
 from chasefil.readers.checks import check_size, reading
 from chasefil.readers.fits_files import open_fits
 from chasefil.results.provenance import check_format, fits_cards, provenance
 from chasefil.results.sparse_fits import SparseImages
-from chasefil.tracking.pictures import grey_levels
+from chasefil.visualization.pictures import grey_levels
 
 PREVIEW_SIDE = 1200  # pixels, at most
 

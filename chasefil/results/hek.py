@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
+from chasefil._util.files import PathLike, whole_file
+from chasefil._util.units import H_ALPHA
 from chasefil.filaments.filament import Filament
-from chasefil.files import PathLike, whole_file
+from chasefil.geometry.viewpoint import ARCSEC
 from chasefil.results.by_frame import stored_frames
 from chasefil.results.run import Run
-from chasefil.units import H_ALPHA
-from chasefil.viewpoint import ARCSEC
 
 LINKS = ("follows", "merges_from", "splits_from")
 #: The fields that are catalogue columns as they stand.

@@ -12,13 +12,13 @@ from astropy.table import QTable
 from PIL import Image
 from tqdm.auto import tqdm
 
-from chasefil import plotting
-from chasefil.files import whole_file
-from chasefil.pointing import stated_disk
+from chasefil._util import plotting
+from chasefil._util.files import whole_file
+from chasefil.geometry.pointing import stated_disk
 from chasefil.results.by_frame import StoredFrame, stored_frames
 from chasefil.results.close_ups import close_ups
 from chasefil.results.run import Run
-from chasefil.tracking.pictures import draw_frame, view_of
+from chasefil.visualization.pictures import draw_frame, view_of
 
 PICTURE_SIDE = 1050  # pixels, which makes them 2 arcsec for the whole disk
 _SIGHTING_COLUMNS = ("frame", "track", "area", "length", "longitude", "latitude", "velocity", "velocity_spread")

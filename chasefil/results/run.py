@@ -6,10 +6,10 @@ from pathlib import Path
 
 from astropy.table import QTable
 
+from chasefil._util.files import PathLike
 from chasefil.cloud.fit import CloudFit
 from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog
-from chasefil.files import PathLike
 from chasefil.results.frame_file import FrameFile
 from chasefil.results.tables import read_table
 from chasefil.tracking.frames import Frame, Links, Sighting

@@ -10,8 +10,9 @@ import astropy.units as u
 import numpy as np
 from astropy.table import Column, MaskedColumn, QTable
 
-from chasefil.filaments.columns import LABEL, TIME, Heading, make_table
-from chasefil.files import whole_file
+from chasefil._util.columns import Heading, make_table
+from chasefil._util.files import whole_file
+from chasefil.filaments.columns import LABEL, TIME
 from chasefil.readers.checks import reading
 from chasefil.results.provenance import check_format, printable, provenance
 from chasefil.tracking.tracks import FRAME, Tracks

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from chasefil._util.files import PathLike
 from chasefil.exceptions import ReadError
-from chasefil.files import PathLike
-from chasefil.flat_image import FlatImage
+from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.segmentation.devices import choose_device, has_bfloat16
 from chasefil.segmentation.views import View
 from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
@@ -24,7 +24,7 @@ class Detector:
     Parameters
     ----------
     weights
-        A file written by `~chasefil.segmentation.training.train`. None takes the shipped weights.
+        A file written by `~chasefil.training.training.train`. None takes the shipped weights.
     device
         ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. None takes CUDA where it is present.
 

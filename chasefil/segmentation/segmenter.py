@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from sunpy.map import GenericMap
 
+from chasefil._util.files import PathLike
 from chasefil.cube import HalphaCube, image_of
-from chasefil.darkness import Darkness
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.pieces import label_filaments
-from chasefil.files import PathLike
-from chasefil.flat_image import FlatImage
-from chasefil.pointing import other_wavelength
-from chasefil.quality import problems_of
-from chasefil.segmentation import training
+from chasefil.geometry.pointing import other_wavelength
+from chasefil.preprocessing.darkness import Darkness
+from chasefil.preprocessing.flat_image import FlatImage
+from chasefil.preprocessing.quality import problems_of
 from chasefil.segmentation.detector import Detector
-from chasefil.segmentation.history import History
-from chasefil.segmentation.metrics import Scores
-from chasefil.segmentation.pairs import Images, Labels
 from chasefil.segmentation.spectral import with_spectra
+from chasefil.training import training
+from chasefil.training.history import History
+from chasefil.training.metrics import Scores
+from chasefil.training.pairs import Images, Labels
 
 
 class FilamentSegmenter:
@@ -77,7 +77,7 @@ class FilamentSegmenter:
         """Train on labelled images, and write weights for ``FilamentSegmenter(out)``.
 
         With ``fine_tune``, training starts from this segmenter's weights. The other arguments are those of
-        `chasefil.segmentation.training.train`, such as ``preset="paper"``, ``steps`` and ``resume``.
+        `chasefil.training.training.train`, such as ``preset="paper"``, ``steps`` and ``resume``.
         """
         options = {"device": self.device, "start_from": self._detector.path if fine_tune else None} | options
         return training.train(images, labels, out, **options)

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from chasefil.bands import Bands
-from chasefil.boxes import grown, large_pieces, pieces_holding
+from chasefil._util.boxes import grown, large_pieces, pieces_holding
+from chasefil._util.threads import thread_map
 from chasefil.cube import HalphaCube
 from chasefil.filaments.pieces import SMALLEST_PIECE
-from chasefil.flat_image import FlatImage
-from chasefil.threads import thread_map
+from chasefil.preprocessing.bands import Bands
+from chasefil.preprocessing.flat_image import FlatImage
 
 SEARCH_STEP = 3.0  # arcsec between the rows searched
 #: Angstrom from line centre, to either side: 27 to 140 km/s, close enough that no cloud fits between two.

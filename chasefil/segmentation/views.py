@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from chasefil.flat_image import FlatImage
+from chasefil.preprocessing.flat_image import FlatImage
 
 __all__ = ["CHANNELS", "WORKING_SCALE", "View"]
 

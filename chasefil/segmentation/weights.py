@@ -9,8 +9,8 @@ import safetensors
 import safetensors.torch
 import torch
 
+from chasefil._util.files import PathLike, whole_file
 from chasefil.exceptions import ReadError
-from chasefil.files import PathLike, whole_file
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.unet import Architecture, UNet
 from chasefil.segmentation.views import CHANNELS

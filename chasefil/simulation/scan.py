@@ -9,12 +9,12 @@ import numpy as np
 from astropy.io import fits
 from sunpy.map import GenericMap
 
+from chasefil._util.files import PathLike, whole_file
+from chasefil._util.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT
 from chasefil.cloud.forward import cloud_spectrum
 from chasefil.cube import HalphaCube, cube_wcs
-from chasefil.disk import Disk
-from chasefil.files import PathLike, whole_file
-from chasefil.readers import chase
-from chasefil.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT
+from chasefil.geometry.disk import Disk
+from chasefil.readers.instruments import chase
 
 FIRST_OFFSET, STEP, CHANNELS = -2.23, 0.097, 47  # angstrom
 CONTINUUM, NOISE = 1150.0, 3.0  # counts

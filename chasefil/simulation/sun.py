@@ -7,13 +7,13 @@ import astropy.units as u
 import cv2
 import numpy as np
 
-from chasefil.disk import Disk, rotation_matrix
-from chasefil.readers import chase
+from chasefil._util.units import value_in
+from chasefil.geometry.disk import Disk, rotation_matrix
+from chasefil.geometry.rotation import Anchors
+from chasefil.geometry.viewpoint import Viewpoint
+from chasefil.readers.instruments import chase
 from chasefil.readers.times import TimeLike, given_time
 from chasefil.simulation.scan import SimulatedScan
-from chasefil.tracking.rotation import Anchors
-from chasefil.units import value_in
-from chasefil.viewpoint import Viewpoint
 
 PER_DEGREE = 8  # pixels of the globe's chart
 CHART = (180 * PER_DEGREE, 360 * PER_DEGREE)

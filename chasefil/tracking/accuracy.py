@@ -7,9 +7,9 @@ from typing import Any
 
 from astropy.table import QTable
 
-from chasefil import plotting
+from chasefil._util import plotting
+from chasefil._util.columns import Heading, make_table
 from chasefil.exceptions import InputError
-from chasefil.filaments.columns import Heading, make_table
 
 FEWEST_SIGHTINGS = 4
 _COLUMNS = {

@@ -6,7 +6,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from chasefil.boxes import distance_from
+from chasefil._util.boxes import distance_from
 from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.tracking.frames import Frame, Links, Sighting
 from chasefil.tracking.overlap import PIECE_GAP

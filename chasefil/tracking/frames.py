@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chasefil.darkness import Darkness
-from chasefil.disk import Disk, rotation_matrix
 from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.filaments.filament import Filament
-from chasefil.tracking.rotation import Anchors
-from chasefil.viewpoint import Viewpoint
+from chasefil.geometry.disk import Disk, rotation_matrix
+from chasefil.geometry.rotation import Anchors
+from chasefil.geometry.viewpoint import Viewpoint
+from chasefil.preprocessing.darkness import Darkness
 
 FILAMENT_RADIUS = 1.02  # solar radii: filaments float 10 to 20 Mm above the photosphere
 SPACING = 3.0  # arcsec between the points that stand for a shape

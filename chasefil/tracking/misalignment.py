@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from chasefil.disk import rotation_matrix
 from chasefil.filaments.pieces import SMALLEST_TRACKED
+from chasefil.geometry.disk import rotation_matrix
 from chasefil.tracking.frames import LONGEST_GAP, Frame, anchors_of, points_of, tolerance
 
 LARGEST_JUMP, JUMP_CELL = 80.0, 8.0  # arcsec

@@ -13,6 +13,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
 from chasefil.filaments.pieces import SMALLEST_TRACKED
+from chasefil.geometry.rotation import Anchors
+from chasefil.geometry.viewpoint import Viewpoint, unit_vectors
 from chasefil.tracking.frames import (
     FILAMENT_RADIUS,
     Frame,
@@ -23,8 +25,6 @@ from chasefil.tracking.frames import (
     tolerance,
 )
 from chasefil.tracking.misalignment import pointing_jump
-from chasefil.tracking.rotation import Anchors
-from chasefil.viewpoint import Viewpoint, unit_vectors
 
 #: A match needs this share of the new filament, or this share of the remembered one: filaments grow and shrink.
 OF_NEW, OF_OLD = 0.25, 0.4

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from chasefil.filaments.filament import Filament
+from chasefil.geometry.rotation import Anchors
 from chasefil.tracking.frames import Frame, anchors_of, points_of, tolerance
-from chasefil.tracking.rotation import Anchors
 
 LIMB_MU = 0.35  # about 70 degrees from disk centre, beyond which filaments come and go by projection alone
 IN_VIEW = 0.8  # the share of a place that must fall on usable pixels

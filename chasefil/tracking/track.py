@@ -11,15 +11,16 @@ from astropy.table import QTable
 from astropy.time import Time
 from matplotlib.figure import Figure
 
-from chasefil import plotting
+from chasefil._util import plotting
+from chasefil._util.columns import Heading, make_table
 from chasefil.cube import grid_of
-from chasefil.filaments.columns import CLOUD_COLUMNS, SHAPE_COLUMNS, TIME, Heading, make_table
+from chasefil.dynamics.time_distance import TimeDistance, time_distance
+from chasefil.filaments.columns import CLOUD_COLUMNS, SHAPE_COLUMNS, TIME
 from chasefil.filaments.curves import left_of
 from chasefil.filaments.filament import Filament
-from chasefil.pointing import stated_disk
+from chasefil.geometry.pointing import stated_disk
 from chasefil.tracking.frames import anchors_of
-from chasefil.tracking.pictures import images_at
-from chasefil.tracking.time_distance import TimeDistance, time_distance
+from chasefil.visualization.pictures import images_at
 
 _SUMMED = ("area", "length", "surface_area", "surface_length")
 _COLUMNS = {

@@ -10,15 +10,16 @@ import networkx as nx
 import numpy as np
 from astropy.table import QTable
 
-from chasefil import plotting
+from chasefil._util import plotting
+from chasefil._util.columns import Heading, make_table
+from chasefil._util.files import PathLike
 from chasefil.exceptions import InputError
-from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, TRACK, Heading, make_table
+from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, TRACK
 from chasefil.filaments.filament import Filament
-from chasefil.files import PathLike
-from chasefil.tracking import pictures
 from chasefil.tracking.events import Chronicle
 from chasefil.tracking.frames import Frame, Links, Sighting, anchors_of
 from chasefil.tracking.track import Track
+from chasefil.visualization import pictures
 
 FRAME = {"frame": Heading("The catalogue's place in the input, from 0", kind=int)}
 EVENT_COLUMNS = {

@@ -1,0 +1,1 @@
+"""What every part shares: units, files, threads, boxes, table columns and axes."""

@@ -1,0 +1,34 @@
+"""Tables whose columns each have a unit and a description."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import astropy.units as u
+import numpy as np
+from astropy.table import Column, QTable
+from astropy.time import Time
+
+from chasefil import __version__
+
+
+class Heading(NamedTuple):
+    """What a column holds."""
+
+    description: str
+    unit: u.UnitBase | None = None
+    kind: type = float
+
+
+def make_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, Heading]) -> QTable:
+    """A table of plain values with each column's unit and description. Times are given as ISO strings."""
+    table = QTable(meta={"chasefil_version": __version__})
+    for name, (description, unit, kind) in headings.items():
+        values = [row.get(name, np.nan) if kind is float else row[name] for row in rows]
+        if kind is Time:
+            known = np.array([bool(value) for value in values], bool)
+            times = np.ma.masked_array([value or "2000-01-01T00:00:00" for value in values], ~known, dtype="U32")
+            table[name] = Time(times.data if known.all() else times, format="isot", scale="utc")
+        else:
+            table[name] = Column(np.array(values, kind), unit=unit)
+        table[name].info.description = description
+    return table

@@ -1,0 +1,1 @@
+"""Motion within a sequence: co-alignment and time-distance maps."""

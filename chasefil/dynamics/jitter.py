@@ -1,0 +1,126 @@
+"""Following a patch of the Sun through a sequence, past rotation and the jitter of the pointing."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from astropy.time import Time
+from skimage.filters import window
+from skimage.registration import phase_cross_correlation
+
+from chasefil.cube import HalphaCube, grid_of
+from chasefil.exceptions import ChasefilWarning, InputError
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.pointing import pixels_of_map
+from chasefil.geometry.rotation import Anchors
+from chasefil.geometry.viewpoint import Viewpoint
+
+#: Arcsec. Jitter is measured over a field at least this wide, so that the chromosphere outweighs what moves in it.
+CONTEXT = 200.0
+LARGEST_PATCH = 600  # pixels a side
+LARGEST_JITTER = 30.0  # arcsec
+#: Correlations with the key frame: below the first the shift is not trusted, and below the second, as the
+#: chromosphere evolves, the frame becomes the new key.
+UNRELATED, STALE = 0.25, 0.6
+CHROMOSPHERE = 1.003  # solar radii
+
+
+@dataclass(frozen=True)
+class Follower:
+    """Where points of a reference frame's sky lie in one observation."""
+
+    observation: Any
+    disk: Disk
+    reference: Viewpoint
+    #: In arcsec: how far the observation's features lie from where its WCS and rotation put them.
+    jitter: np.ndarray
+
+    def pixels(self, sky: np.ndarray) -> np.ndarray:
+        """Points off the disk keep their place on the sky; those that have turned behind the limb are NaN."""
+        moved, mu = Anchors.at(sky + self.jitter, self.reference, CHROMOSPHERE).seen_from(self.disk.viewpoint)
+        moved = np.where(np.isnan(mu)[..., None], sky + self.jitter, np.where(mu[..., None] < 0, np.nan, moved))
+        return self.disk.to_pixels(moved)
+
+    def sample(self, pixels: np.ndarray, channel: int | None = None) -> np.ndarray:
+        """Values at ``pixels`` (rows, columns, 2), by cubic interpolation: of a channel, or else at line centre."""
+        inside = self.disk.contains(pixels)
+        if not inside.any():
+            return np.full(inside.shape, np.nan, "f4")
+        heights = pixels[inside][:, 1]
+        rows = np.arange(max(int(heights.min()) - 2, 0), min(int(heights.max()) + 4, self.disk.shape[0]))
+        if not isinstance(self.observation, HalphaCube):
+            image = pixels_of_map(self.observation)[rows]
+        else:
+            cube = self.observation
+            image = cube.read_band(0, rows=rows) if channel is None else cube.read_rows(channel, rows).astype("f4")
+        where = np.nan_to_num(pixels - [0, rows[0]]).astype("f4")
+        return np.where(inside, cv2.remap(image, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), np.nan)
+
+
+def in_order(observations: Iterable[Any], time: Time | None) -> tuple[list[Follower], int]:
+    """Observations in order of time, and the place of the reference: the one nearest ``time``, or else the first."""
+    timed = sorted(((grid_of(one), one) for one in observations), key=lambda pair: pair[0].viewpoint.days)
+    if not timed:
+        raise InputError("there are no observations")
+    days = np.array([disk.viewpoint.days for disk, _ in timed])
+    index = 0 if time is None else int(abs(days - np.mean(time.utc.mjd)).argmin())
+    return [Follower(one, disk, timed[index][0].viewpoint, np.zeros(2)) for disk, one in timed], index
+
+
+def steadied(followers: list[Follower], index: int, sky: np.ndarray) -> list[Follower]:
+    """The followers with their jitter around the points ``sky`` measured, outwards in time from the reference."""
+    points = sky.reshape(-1, 2)
+    margin = np.maximum((CONTEXT - np.ptp(points, axis=0)) / 2, LARGEST_JITTER)
+    low, high = points.min(0) - margin, points.max(0) + margin
+    step = max(followers[index].disk.scale, (high - low).max() / LARGEST_PATCH)
+    patch = np.stack(np.meshgrid(*(np.arange(a, b, step) for a, b in zip(low, high, strict=True))), -1)
+    earlier, later = (list(_steady(part, patch, step)) for part in (followers[index::-1], followers[index:]))
+    return earlier[:0:-1] + later
+
+
+def _steady(followers: list[Follower], patch: np.ndarray, step: float) -> Iterator[Follower]:
+    key = _texture(followers[0], patch)
+    yield followers[0]
+    for follower in followers[1:]:
+        moved, texture = follower, _texture(follower, patch)
+        # The window pulls a large shift towards zero, so it is measured again once the frames nearly agree.
+        for _ in range(2 if key.any() and texture.any() else 0):
+            shift = phase_cross_correlation(key, texture, upsample_factor=50, normalization=None)[0]
+            moved = Follower(moved.observation, moved.disk, moved.reference, moved.jitter - shift[::-1] * step)
+            texture = _texture(moved, patch)
+        likeness = float((key * texture).sum())
+        if likeness < UNRELATED or np.hypot(*moved.jitter) > LARGEST_JITTER:
+            message = f"The frame of {follower.disk.viewpoint.isot} is too unlike the others to measure its jitter."
+            warnings.warn(message, ChasefilWarning, stacklevel=2)
+            moved, texture = follower, _texture(follower, patch)
+        if likeness < STALE:
+            key = texture
+        yield moved
+
+
+def _texture(follower: Follower, patch: np.ndarray) -> np.ndarray:
+    """Fine structure of unit norm, clipped so that a moving filament counts for no more than the network does."""
+    values = follower.sample(follower.pixels(patch))
+    known = np.isfinite(values).astype("f4")
+    values = np.nan_to_num(values)
+    fine, broad = (
+        cv2.GaussianBlur(values, (0, 0), sigma) / np.maximum(cv2.GaussianBlur(known, (0, 0), sigma), 1e-3)
+        for sigma in (1, 6)
+    )
+    detail = (fine - broad) * known
+    limit = 1.5 * detail.std()
+    detail = detail.clip(-limit, limit) * window(("tukey", 0.5), detail.shape[0])[:, None]
+    detail *= window(("tukey", 0.5), detail.shape[1])
+    return detail / max(np.linalg.norm(detail), 1e-30)
+
+
+def scan_time(follower: Follower, sky: np.ndarray) -> Time:
+    """When the point ``sky`` was observed: a raster reaches it up to 46 s after its start."""
+    start, pixel = follower.disk.viewpoint.time, follower.pixels(sky)
+    if "scan_clock" not in follower.observation.meta or not follower.disk.contains(pixel):
+        return start
+    seconds = follower.observation.time_map.quantity[round(pixel[1]), round(pixel[0])]
+    return start + np.nan_to_num(seconds)

@@ -1,0 +1,1 @@
+"""Flattening an image, and judging it."""

@@ -1,0 +1,71 @@
+"""Finding the parts of a disk that hold no measurement."""
+
+import cv2
+import numpy as np
+
+from chasefil._util.boxes import grown, pieces_holding
+
+MARGIN = 4.0  # arcsec: blur and interpolation spread a loss into its neighbours
+SHADOW_WIDTH = 90.0  # arcsec: no filament or sunspot is this wide and nearly black
+SHADOW_MARGIN = 20.0  # arcsec
+SHADOW_CONTRAST = 0.35
+SATURATED_WIDTH = 8.0  # arcsec
+INNER_MU = 0.15  # nearer the limb, the cropping of pictures looks like a loss
+
+
+def find_lost(
+    data: np.ndarray, contrast: np.ndarray, mu: np.ndarray, scale: float
+) -> tuple[np.ndarray, dict[str, float]]:
+    """The lost pixels, with a margin, and the share of the disk in view that each cause took.
+
+    ``scale`` is in arcsec per pixel.
+    """
+    inner = mu > INNER_MU
+    missing = ~np.isfinite(contrast)
+    dark = (contrast < SHADOW_CONTRAST) & (mu > 0)
+    brightest = np.max(data, where=inner & ~missing, initial=-np.inf)
+    shadow = _wide_parts(dark, SHADOW_WIDTH / scale)
+    causes = {
+        "missing values": missing & (mu > 0),
+        "dropped rows or columns": _dropped_lines(data, dark if shadow is None else dark & ~shadow, inner),
+        "an eclipse or obstruction": None if shadow is None else grown(shadow, SHADOW_MARGIN / scale),
+        # An image without noise is flat at its maximum too, but there the maximum is the quiet Sun.
+        "saturation": _wide_parts((data >= brightest) & inner, SATURATED_WIDTH / scale)
+        if np.min(data, where=inner & ~missing & ~dark, initial=np.inf) < brightest
+        else None,
+    }
+    lost, losses = np.zeros(data.shape, bool), {}
+    for cause, pixels in causes.items():
+        if pixels is not None and pixels.any():
+            losses[cause] = int(np.count_nonzero(pixels & inner)) / (int(np.count_nonzero(inner)) or 1)
+            lost |= grown(pixels, MARGIN / scale)
+    return lost, losses
+
+
+def _wide_parts(mask: np.ndarray, width: float) -> np.ndarray | None:
+    """The connected regions that somewhere hold a square of ``width`` pixels."""
+    side = max(int(width), 2)
+    if np.count_nonzero(mask) < side**2:
+        return None
+    cores = cv2.erode(mask.view("u1"), np.ones((side, side), "u1"), borderValue=(0,)).view(bool)
+    return pieces_holding(mask, cores) if cores.any() else None
+
+
+def _dropped_lines(data: np.ndarray, dark: np.ndarray, inner: np.ndarray) -> np.ndarray | None:
+    """Rows and columns that are black right across the disk, or over a long stretch of it."""
+    if not dark.any():
+        return None
+    dark = dark & inner
+    lines = np.zeros(dark.shape, bool)
+    for axis in (0, 1):
+        black, chord = (cv2.reduce(mask.view("u1"), axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S) for mask in (dark, inner))
+        lines |= (black > 0.6 * chord) & (chord > 20)
+    # Scans are derotated after rows drop, so a gap can run at any angle. It is empty, as no filament in a
+    # linear image is, and thin and straight, as none clipped to black in an enhanced picture is.
+    empty = dark & (data <= 0)
+    if np.count_nonzero(empty) > 50:
+        for outline in cv2.findContours(empty.view("u1"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            width, length = sorted(cv2.minAreaRect(outline)[1])
+            if length > 25 * (width + 1) or cv2.contourArea(outline) > 0.95 * width * length > 100:
+                cv2.drawContours(lines.view("u1"), [outline], 0, (1,), cv2.FILLED)
+    return lines

@@ -1,0 +1,1 @@
+"""What is peculiar to each instrument or program, in a file of its own."""

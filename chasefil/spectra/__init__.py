@@ -1,0 +1,1 @@
+"""Measuring a spectral line without a model."""

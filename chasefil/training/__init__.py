@@ -1,0 +1,1 @@
+"""Making labels, training a network on them, and scoring it."""

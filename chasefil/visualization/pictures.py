@@ -1,0 +1,91 @@
+"""Quick pictures of frames for movies and reports, drawn with OpenCV at a hundredth of matplotlib's cost."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+from sunpy.map import GenericMap
+
+from chasefil._util.files import whole_file
+from chasefil.cube import grid_of, image_of
+from chasefil.exceptions import InputError
+from chasefil.filaments.filament import Filament
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.pointing import pixels_of_map, stated_disk
+
+MOVIE_SIDE = 720  # pixels
+FIELD = 2100.0  # arcsec across a picture of the whole disk
+OUTLINE, SPINE, TEXT = (0, 220, 255), (255, 70, 70), (255, 230, 80)
+
+
+def images_at(times: Collection[str], images: Iterable[Any]) -> Iterator[tuple[str, GenericMap]]:
+    """Those of some Maps or cubes that were taken at the given times, as Maps. There must be one at least."""
+    found = False
+    for image in images:
+        time = grid_of(image).viewpoint.isot
+        if time in times:
+            found = True
+            yield time, image_of(image)
+    if not found:
+        raise InputError("none of the images was taken at the time of a tracked frame")
+
+
+def grey_levels(data: np.ndarray) -> np.ndarray:
+    """An image as uint8, stretched so that the disk's features show."""
+    sample = data[:: data.shape[0] // 200 + 1, :: data.shape[1] // 200 + 1]
+    sample = sample[np.isfinite(sample)]
+    low, high = np.percentile(sample, [1, 99.8]) if sample.size else (0, 1)
+    return np.nan_to_num((data - low) * (255 / max(high - low, 1e-30))).clip(0, 255).astype("u1")
+
+
+def view_of(disk: Disk, side: int) -> np.ndarray:
+    """The affine matrix (2, 3) from arcsec to a picture's pixels: north up, and the whole disk or cut-out in view."""
+    corners = disk.to_sky(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * disk.shape[::-1])
+    field = np.ptp(corners, axis=0).max()
+    (west, north), zoom = (corners.mean(0), side / field) if field < 0.8 * FIELD else ((0, 0), side / FIELD)
+    return np.array([[zoom, 0, side / 2 - zoom * west], [0, -zoom, side / 2 + zoom * north]])
+
+
+def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[int, int], side: int) -> np.ndarray:
+    """An RGB picture, top row first, of an image with outlines, spines and the non-zero ``names`` of the labels."""
+    disk = stated_disk(image)
+    view = view_of(disk, side)
+    warp = np.c_[view[:, :2] @ disk.matrix, view @ [*disk.to_sky(np.zeros(2)), 1]]
+    grey = grey_levels(pixels_of_map(image))
+    if (shrink := 1 / (view[0, 0] * disk.scale)) > 1.5:
+        grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * shrink)
+    picture = cv2.cvtColor(cv2.warpAffine(grey, warp, (side, side)), cv2.COLOR_GRAY2RGB)
+
+    def write(text: str, place: Sequence[int]) -> None:
+        # On a dark plate, as no one colour shows against both plage and sky.
+        font = (cv2.FONT_HERSHEY_SIMPLEX, 0.5)
+        (width, height), _ = cv2.getTextSize(text, *font, 1)
+        left, bottom = np.clip(place, [1, height + 1], [side - width - 1, side - 3]).tolist()
+        plate = picture[bottom - height : bottom + 3, left - 1 : left + width + 1]
+        plate[:] = plate // 2
+        cv2.putText(picture, text, (left, bottom), *font, TEXT, 1, cv2.LINE_AA)
+
+    for filament in filaments:
+        curves = [filament.spine().pixels, *filament.outline_pixels()]
+        spine, *outlines = (filament.disk.to_sky(pixels) @ view[:, :2].T + view[:, 2] for pixels in curves)
+        for lines, colour in ((outlines, OUTLINE), ([spine], SPINE)):
+            cv2.polylines(
+                picture, [np.rint(16 * line).astype("i4") for line in lines], False, colour, 1, cv2.LINE_AA, 4
+            )
+        if names.get(filament.label):
+            write(str(names[filament.label]), (spine[-1] + [7, -7]).astype(int).tolist())
+    write(disk.viewpoint.isot[:19], (8, 18))
+    return picture
+
+
+def save_gif(pictures: Sequence[np.ndarray], path: Path) -> Path:
+    """Write RGB pictures as a looping GIF."""
+    if path.suffix.lower() != ".gif":
+        raise InputError(f"{path}: a movie's name must end in .gif")
+    first, *rest = (Image.fromarray(picture) for picture in pictures)
+    with whole_file(path) as partial:
+        first.save(partial, "GIF", save_all=True, append_images=rest, duration=400, loop=0)
+    return path

@@ -1,0 +1,43 @@
+"""Files of every released format must open, whole, in every later release. Never write those in stored/ anew.
+
+stored/format_1 holds a run on two simulated scans of ``SimulatedSun(filaments=2)``, spectral classes fitted to the
+second, and an untrained network.
+"""
+
+from pathlib import Path
+
+import astropy.units as u
+import numpy as np
+import pytest
+from astropy.io import fits
+from astropy.table import Table
+from drawn import iou
+
+import chasefil
+from chasefil.segmentation.weights import Weights
+from chasefil.simulation import SimulatedSun
+
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "format_1"
+
+
+def test_a_run_of_format_1_opens_whole():
+    result, table = chasefil.Run(FORMAT_1), Table.read(FORMAT_1 / "catalog.ecsv")
+    loaded = result.tracks.to_table()
+    for name in set(table.colnames) - {"time", "file"}:
+        assert np.array_equal(np.asarray(loaded[name]), table[name], equal_nan=True), name
+    assert result.tracks.graph.number_of_edges() == len(Table.read(FORMAT_1 / "links.ecsv")) == 2
+    for frame, path in enumerate(sorted(FORMAT_1.glob("frames/*"))):
+        assert np.array_equal(result.filaments(frame).labels.data, fits.getdata(path, "LABELS"))
+        assert np.array_equal(result.cloud(frame).velocity.data, fits.getdata(path, "VELOCITY"), equal_nan=True)
+
+
+def test_spectral_classes_of_format_1_still_label():
+    scan = SimulatedSun(filaments=2).scan(1 * u.hour, binning=16)
+    classes = chasefil.SpectralClasses.load(FORMAT_1 / "classes.json")
+    assert iou(classes.label(scan.cube()).data > 0, scan.labels > 0) > 0.7
+
+
+def test_weights_of_format_1_load():
+    weights = Weights.load(FORMAT_1 / "weights.safetensors")
+    assert weights.network.architecture.widths == (4, 8)
+    assert (weights.decision.outline, weights.decision.area) == pytest.approx((0.6, 80))
