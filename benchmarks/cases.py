@@ -98,7 +98,10 @@ def _curve_fit(inputs: Inputs) -> float:
     cube, catalog = inputs.detected()
     filament = catalog[0].to_mask()
     background = cube.spectrum(grown(filament, 20) & ~grown(filament, 10)).data
-    return _curve_fit_each(cube.offsets, cube.read_spectra(*np.nonzero(filament)), background) * catalog.to_mask().sum()
+    return (
+        _curve_fit_each(cube.offsets.value, cube.read_spectra(*np.nonzero(filament)), background)
+        * catalog.to_mask().sum()
+    )
 
 
 def _ideal_clouds(inputs: Inputs) -> tuple["chasefil.HalphaCube", np.ndarray]:
@@ -122,7 +125,7 @@ def _solver(inputs: Inputs) -> float:
 
 def _plain_solver(inputs: Inputs) -> float:
     cube, background = _ideal_clouds(inputs)
-    return _curve_fit_each(cube.offsets, cube.data.reshape(60, -1).T, background) * cube.data[0].size
+    return _curve_fit_each(cube.offsets.value, cube.data.reshape(60, -1).T, background) * cube.data[0].size
 
 
 def _kmeans(inputs: Inputs) -> float:

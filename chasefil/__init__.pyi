@@ -31,14 +31,19 @@ from .results.exports import export_catalog as export_catalog
 from .results.hek import export_hek as export_hek
 from .results.report import write_report as write_report
 from .results.run import Run as Run
+from .segmentation.augmentation import Augmentation as Augmentation
+from .segmentation.recipes import Recipe as Recipe
 from .segmentation.segmenter import FilamentSegmenter as FilamentSegmenter
+from .segmentation.unet import Architecture as Architecture
 from .tracking.accuracy import TrackingAccuracy as TrackingAccuracy
 from .tracking.accuracy import tracking_accuracy as tracking_accuracy
 from .tracking.track import Track as Track
 from .tracking.tracker import FilamentTracker as FilamentTracker
 from .tracking.tracks import Tracks as Tracks
+from .training.history import History as History
 from .training.labeling import SpectralClasses as SpectralClasses
 from .training.labeling import SpectralLabeler as SpectralLabeler
+from .training.metrics import Scores as Scores
 from .training.training import train as train
 
 __citation__: str

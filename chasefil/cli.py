@@ -51,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     add = command(_run, "detect, measure and track the filaments in H-alpha files")
     add("inputs", nargs="+", metavar="INPUT", help="a cube, an image, or a folder of them")
     add("--out", required=True, metavar="DIR", help="folder for the results; a second run resumes")
-    add("--date", metavar="TIME", help="UTC time of an input that has none, such as 2023-09-16T04:16:00")
+    add("--date", metavar="TIME", help="UTC time of the one input that has none, such as 2023-09-16T04:16:00")
+    add("--time-pattern", metavar="PATTERN", help="how the names give the time, such as %%Y%%m%%d%%H%%M%%Sf")
     add("--north", type=float, metavar="DEGREES", help="solar north, anticlockwise from the top of the images")
     add("--mirror", action="store_true", help="the images have east on the right")
     add("--tracker", choices=["overlap", "csrt"], default="overlap", help="csrt is the paper's (default: overlap)")
@@ -93,9 +94,9 @@ def _run(north: float | None, **options: Any) -> list[str]:
 def _summarise(result: "Run") -> list[str]:
     for row in result.frames[result.frames["status"] == "suspect"]:
         _complain(f"{row['file']}: suspect, and kept out of the tracks: {row['reason']}")
-    tracks = result.tracks
+    tracks = len(set(result.catalog["track"].tolist()) - {0})
     sightings = sum(result.frames["filaments"])
-    print(f"{len(result)} frame(s), {sightings} filament(s), {len(tracks)} track(s), {len(tracks.events)} event(s)")
+    print(f"{len(result)} frame(s), {sightings} filament(s), {tracks} track(s), {len(result.events)} event(s)")
     print(f"Catalogue: {result.folder / 'catalog.ecsv'}")
     if (result.folder / "report.html").exists():
         print(f"Pictures:  {result.folder / 'pictures'}\nReport:    {result.folder / 'report.html'}")

@@ -1,43 +1,42 @@
 """A spectral cube of the H-alpha line."""
 
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import astropy.units as u
 import matplotlib.figure
 import numpy as np
-from astropy.utils.exceptions import AstropyUserWarning
+from astropy.utils.shapes import simplify_basic_index
 from astropy.wcs import WCS
-from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS, sanitize_slices
+from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS
+from astropy.wcs.wcsapi.wrappers import BaseWCSWrapper
 from ndcube import NDCube
 from sunpy.map import GenericMap
 
 from chasefil._util import plotting
+from chasefil._util.stored_array import StoredArray
 from chasefil._util.threads import thread_map
-from chasefil._util.units import H_ALPHA, H_ALPHA_VACUUM, KM_PER_S, SPEED_OF_LIGHT, value_in
+from chasefil._util.units import (
+    H_ALPHA,
+    H_ALPHA_VACUUM,
+    KM_PER_S,
+    SPEED_OF_LIGHT,
+    in_angstrom,
+    quantity_input,
+    value_in,
+)
 from chasefil.exceptions import InputError
-from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import locate
+from chasefil.geometry.disk import CARDS, Disk
+from chasefil.geometry.pointing import Optics, checked_against_limb
 from chasefil.geometry.regions import Region, region_pixels
 from chasefil.spectra.line_profile import channel_weights, line_moments
 
 BLOCK = 2**23  # values held at once where a region may be the whole scan
-
-
-class RowSource(Protocol):
-    """Stored pixels that can be read row by row."""
-
-    def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
-        """As `HalphaCube.read_rows`."""
-
-    def cut(self, index: tuple[slice, ...]) -> "RowSource":
-        """A box of the pixels."""
-
-    def lazy(self) -> Any:
-        """The pixels as a dask array."""
+#: The entry of ``meta`` that holds a `LimbCheck` once the WCS has been held against the limb. Slices inherit it.
+LIMB_CHECK = "limb_check"
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,29 +62,16 @@ class HalphaCube(NDCube):
     """An `~ndcube.NDCube` with one spectral and two helioprojective axes, in any order.
 
     `chasefil.read_cube` makes one from a CHASE file. For another instrument, pass an array and its WCS, which
-    must hold the time (``DATE-OBS``). The observer is the Earth unless the WCS names one. ``meta`` may give
+    must hold the time (``DATE-OBS``). The observer is the Earth unless the WCS names one, and where the limb
+    contradicts the WCS, all that is measured follows the limb. The spectral axis may be of velocity. ``meta`` may give
     ``"rest_wavelength"`` and ``"spectral_resolution"`` (the instrument profile's FWHM) as Quantities.
     """
-
-    #: The file behind the data, with the name of the dask array that stands for it.
-    _stored: tuple[str, RowSource] | None = None
-
-    def _attach(self, source: RowSource) -> None:
-        """Take the data from a file, which later reads may then go to directly, past dask."""
-        self.data = source.lazy().reshape(self.shape)
-        if self.data.ndim == 3 and self.spectral_axis == 0:
-            self._stored = self.data.name, source
-
-    @property
-    def _source(self) -> RowSource | None:
-        """None for a cube that arithmetic has made, or whose data have been replaced or assigned to."""
-        return self._stored[1] if self._stored and self._stored[0] == getattr(self.data, "name", None) else None
 
     def __repr__(self) -> str:
         text = f"<HalphaCube {self.meta.get('INSTRUME', '')} of shape {self.shape}".replace("  ", " ")
         try:
             text += f", {self.wavelengths.min().value:.2f} to {self.wavelengths.max():.2f}"
-            text += f", {self.disk.viewpoint.time.isot}"
+            text += f", {self._stated_disk.viewpoint.isot}"
         except InputError:
             pass  # a slice may lack either
         return text + ">"
@@ -93,22 +79,16 @@ class HalphaCube(NDCube):
     __str__ = __repr__
 
     def __getitem__(self, item: Any) -> Any:
-        part = super().__getitem__(item)
-        if self._source is not None:
-            # dask would decode whole chunks and then slice them; the file's own box decodes only what is in it.
-            index = tuple(
-                one if isinstance(one, slice) else slice(one, one + 1 or None) for one in sanitize_slices(item, 3)
-            )
-            part._attach(self._source.cut(index))
-        return part
+        # A sliced WCS would take a negative index for a position before the first pixel.
+        return super().__getitem__(simplify_basic_index(item, shape=self.shape))
 
     @cached_property
     def spectral_axis(self) -> int:
         """The array axis along which the wavelength runs."""
         for axis, kinds in enumerate(self.array_axis_physical_types):
-            if any(kind and kind.startswith("em.wl") for kind in kinds):
+            if any(kind and kind.startswith(("em.wl", "spect.dopplerVeloc")) for kind in kinds):
                 return axis
-        raise InputError("the cube has no wavelength axis (CTYPE AWAV or WAVE)")
+        raise InputError("the cube has no wavelength axis (CTYPE AWAV, WAVE or VOPT)")
 
     def _wcs_along(self, spectral: bool) -> HighLevelWCSWrapper:
         kept = [slice(None) if (axis == self.spectral_axis) == spectral else 0 for axis in range(self.data.ndim)]
@@ -119,48 +99,64 @@ class HalphaCube(NDCube):
         """The wavelength of each channel, in angstrom."""
         wcs = self._wcs_along(spectral=True).low_level_wcs
         values = wcs.pixel_to_world_values(np.arange(self.shape[self.spectral_axis]))
-        return (values * u.Unit(wcs.world_axis_units[0])).to(u.AA)
+        return (values * u.Unit(wcs.world_axis_units[0])).to(u.AA, u.doppler_optical(H_ALPHA * u.AA))
 
-    @cached_property
-    def disk(self) -> Disk:
-        """Where the Sun lies on the cube's images."""
+    @property
+    def _image_shape(self) -> tuple[int, int]:
         if self.data.ndim != 3:
             raise InputError(f"this needs a cube with three axes, but its shape is {self.shape}")
         rows, columns = (size for axis, size in enumerate(self.shape) if axis != self.spectral_axis)
-        with warnings.catch_warnings():
-            # Without an observer astropy cannot Doppler-correct the wavelengths, which nothing here asks of it.
-            warnings.filterwarnings("ignore", "target cannot be converted", AstropyUserWarning)
-            return Disk.from_wcs(self._wcs_along(spectral=False), (rows, columns), self.meta)
+        return rows, columns
+
+    @cached_property
+    def _stated_disk(self) -> Disk:
+        shape = self._image_shape
+        disk = Disk.from_wcs(self._wcs_along(spectral=False).low_level_wcs, shape, self.meta)
+        return replace(disk, limb_check=self.meta.get(LIMB_CHECK))
+
+    @cached_property
+    def disk(self) -> Disk:
+        """Where the Sun lies on the cube's images: as the WCS says, unless the limb shows otherwise."""
+        stated = self._stated_disk
+        return stated if stated.limb_check else checked_against_limb(stated, self.limb_image(), Optics())
+
+    def limb_image(self) -> np.ndarray:
+        """The channel nearest to line centre, as an array. A cut-out of one wing has none, but its limb will do."""
+        return self._weighted_rows({int(abs(self.wavelengths.value - self._rest).argmin()): 1.0}, None)
+
+    @cached_property
+    def _rest(self) -> float:
+        if "rest_wavelength" in self.meta:
+            return in_angstrom(self.meta["rest_wavelength"])
+        # WAVE means vacuum by the standard, but is as often written for air, so the data must tell.
+        return H_ALPHA_VACUUM if abs(self.measured_core() - H_ALPHA_VACUUM) < 0.5 else H_ALPHA
 
     @cached_property
     def rest_wavelength(self) -> u.Quantity:
         """H-alpha at rest on the cube's wavelength scale, in angstrom."""
-        if "rest_wavelength" in self.meta:
-            return value_in(self.meta["rest_wavelength"], u.AA, "rest_wavelength") * u.AA
-        # WAVE means vacuum by the standard, but is as often written for air, so the data must tell.
-        core = self.measured_core()
-        rest = H_ALPHA_VACUUM if abs(core - H_ALPHA_VACUUM) < 0.5 else H_ALPHA
-        if not self.wavelengths.value.min() <= rest <= self.wavelengths.value.max():
+        covered = self.wavelengths.value.min() <= self._rest <= self.wavelengths.value.max()
+        if not covered and "rest_wavelength" not in self.meta:
             raise InputError(f"the cube's wavelengths do not cover H-alpha: {self!r}")
-        return rest * u.AA
+        return self._rest * u.AA
 
     @cached_property
-    def offsets(self) -> np.ndarray:
+    def offsets(self) -> u.Quantity:
         """Each channel's distance from the rest wavelength, in angstrom."""
-        return (self.wavelengths - self.rest_wavelength).value
+        return self.wavelengths - self.rest_wavelength
 
     def channels_within(self, reach: float) -> np.ndarray:
         """The channels within ``reach`` angstrom of the rest wavelength, in order of rising wavelength."""
-        order = np.argsort(self.offsets)
-        return order[abs(self.offsets[order]) <= reach]
+        order = np.argsort(self.offsets.value)
+        return order[abs(self.offsets.value[order]) <= reach]
 
     def read_rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
         """The given rows, in rising order, of one channel's image; NaN where the cube is masked.
 
         ``widths`` says how many columns of each are needed; the rest may be left undecoded.
         """
-        if self._source is not None and self.mask is None:
-            return self._source.rows(channel, rows, widths)
+        source = self.data.source if isinstance(self.data, StoredArray) else None
+        if source is not None and self.spectral_axis == 0 and self.mask is None:
+            return source.rows(channel, rows, widths)
         index: list[Any] = [slice(rows[0], rows[-1] + 1), slice(None)]
         index.insert(self.spectral_axis, channel)
         values = np.asarray(self.data[tuple(index)], "f4")
@@ -175,7 +171,7 @@ class HalphaCube(NDCube):
         needed, place = np.unique(rows, return_inverse=True)
         widths = np.zeros(len(needed), int)
         np.maximum.at(widths, place, columns + 1)
-        place = place * self.disk.shape[1] + columns
+        place = place * self._image_shape[1] + columns
 
         def read(slot: int) -> None:
             spectra[slot] = self.read_rows(channels[slot], needed, widths).take(place)
@@ -186,25 +182,32 @@ class HalphaCube(NDCube):
     def read_band(self, offset: float, width: float = 0, rows: np.ndarray | None = None) -> np.ndarray:
         """`image_at` as a float32 array, from angstrom, and for some rows only if they are given."""
         order = self.channels_within(np.inf)
-        offsets = self.offsets[order]
+        offsets = self.offsets.value[order]
         slack = np.diff(offsets).max(initial=1e-3) / 2
         if offset - width / 2 < offsets[0] - slack or offset + width / 2 > offsets[-1] + slack:
             covered = f"{offsets[0]:+.2f} to {offsets[-1]:+.2f}"
             raise InputError(f"the band at {offset:+.2f} angstrom from line centre leaves the cube's {covered}")
-        weights = channel_weights(offsets, offset, width).astype("f4")
-        rows = np.arange(self.disk.shape[0]) if rows is None else rows
-        image = np.zeros((len(rows), self.disk.shape[1]), "f4")
+        weights = channel_weights(offsets, offset, width)
+        return self._weighted_rows(dict(zip(order[weights > 0], weights[weights > 0], strict=True)), rows)
+
+    def _weighted_rows(self, weights: Mapping[int, float], rows: np.ndarray | None) -> np.ndarray:
+        rows = np.arange(self._image_shape[0]) if rows is None else rows
+        image = np.zeros((len(rows), self._image_shape[1]), "f4")
 
         def add_up(part: slice) -> None:
-            for slot in np.flatnonzero(weights):
-                image[part] += weights[slot] * self.read_rows(order[slot], rows[part])
+            for channel, weight in weights.items():
+                image[part] += np.float32(weight) * self.read_rows(channel, rows[part])
 
         thread_map(add_up, (slice(start, start + 256) for start in range(0, len(rows), 256)))
         return image
 
     def measured_core(self) -> float:
         """The wavelength in angstrom of the line's core in a typical spectrum; NaN if no strong line shows."""
-        rows, columns = (np.unique(np.linspace(0, size - 1, 9)[1:-1].astype(int)) for size in self.disk.shape)
+        return self._core
+
+    @cached_property
+    def _core(self) -> float:
+        rows, columns = (np.unique(np.linspace(0, size - 1, 9)[1:-1].astype(int)) for size in self._image_shape)
         order = np.argsort(self.wavelengths.value)
         spectra = self.read_spectra(np.repeat(rows, len(columns)), np.tile(columns, len(rows)), order)
         spectra = spectra[np.isfinite(spectra).all(1)]
@@ -216,7 +219,8 @@ class HalphaCube(NDCube):
             return np.nan
         return float(line_moments(self.wavelengths.value[order], typical[None], depth=0.3)[1][0])
 
-    def image_at(self, offset: u.Quantity, width: u.Quantity = 0 * u.AA) -> GenericMap:
+    @quantity_input
+    def image_at(self, offset: u.Quantity[u.AA], width: u.Quantity[u.AA] = 0 * u.AA) -> GenericMap:
         """The mean over a band of full ``width``, centred ``offset`` from the rest wavelength, as a Map."""
         shift = value_in(offset, u.AA, "offset", signed=True)
         image = self.read_band(shift, value_in(width, u.AA, "width"))
@@ -242,6 +246,7 @@ class HalphaCube(NDCube):
         region
             A boolean array or Map on the cube's grid, a filament, a pair of slices (rows, columns), or a SkyCoord:
             one point, two opposite corners of a box, or the vertices of a polygon. By default, the whole field.
+            A filament from another grid or time is carried over by its coordinates, turning with the Sun.
         """
         rows, columns = region_pixels(region, self.disk)
         total, count = np.zeros((2, len(self.wavelengths)))
@@ -251,7 +256,8 @@ class HalphaCube(NDCube):
         mean = np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
         return HalphaCube(mean, self._wcs_along(spectral=True), unit=self.unit, meta=dict(self.meta))
 
-    def moments(self, region: Region = None, *, window: u.Quantity = 2 * u.AA) -> Moments:
+    @quantity_input
+    def moments(self, region: Region = None, *, window: u.Quantity[u.AA] = 2 * u.AA) -> Moments:
         """The line's area, velocity and width at each pixel of a region (see `spectrum`), on or off the disk.
 
         The line is what lies beyond the level of both ends of the spectrum, cut at ``window`` from line centre.
@@ -262,14 +268,22 @@ class HalphaCube(NDCube):
             raise InputError("moments need three channels or more in the window")
         images = np.full((3, *self.disk.shape), np.nan, "f4")
         for part, spectra in self._in_blocks(rows, columns, channels):
-            images[:, rows[part], columns[part]] = line_moments(self.offsets[channels], spectra)
+            images[:, rows[part], columns[part]] = line_moments(self.offsets.value[channels], spectra)
         images[1] *= SPEED_OF_LIGHT / self.rest_wavelength.value
         units = ((self.unit or u.one) * u.AA, KM_PER_S, u.AA)
         return Moments(*map(self.disk.to_map, images, units))
 
+    def axis_world_coords_values(self, *axes: Any, pixel_corners: bool = False, wcs: Any = None) -> tuple:
+        """As ndcube's, which cannot make a field's name of the type of air wavelengths. Here it is ``em_wl``."""
+        if wcs is self.extra_coords:
+            return super().axis_world_coords_values(*axes, pixel_corners=pixel_corners, wcs=wcs)
+        plain = NDCube(self.data, _PlainTypes((self.wcs if wcs is None else wcs).low_level_wcs))
+        axes = tuple(axis.partition(";")[0] if isinstance(axis, str) else axis for axis in axes)
+        return plain.axis_world_coords_values(*axes, pixel_corners=pixel_corners)
+
     def plot(self, axes: Any = None, **options: Any) -> Any:
         """Draw a single spectrum against wavelength, or anything else as `ndcube.NDCube.plot` does."""
-        if self.data.ndim != 1 or "em.wl" not in str(self.array_axis_physical_types):
+        if self.data.ndim != 1 or not re.search("em.wl|spect", str(self.array_axis_physical_types)):
             return super().plot(axes=axes, **options)
         axes = plotting.spectrum_axes(axes, self.unit)
         axes.plot(self.wavelengths.value, self.data, **options)
@@ -283,17 +297,26 @@ class HalphaCube(NDCube):
         return self.disk.to_map(self.meta["scan_clock"].seconds_on(self.disk), u.s)
 
 
-def cube_wcs(disk: Disk, first: float, step: float) -> WCS:
-    """The WCS of a cube (wavelength, y, x) with air wavelengths from ``first`` in steps of ``step`` angstrom."""
-    spectral = {"CTYPE3": "AWAV", "CUNIT3": "Angstrom", "CRPIX3": 1, "CRVAL3": first, "CDELT3": step}
-    return WCS(disk.header() | spectral, fix=False)
+class _PlainTypes(BaseWCSWrapper):
+    """A WCS whose physical types have lost their qualifiers."""
+
+    @property
+    def world_axis_physical_types(self) -> list[str | None]:
+        return [kind and kind.partition(";")[0] for kind in self._wcs.world_axis_physical_types]
+
+    def pixel_to_world_values(self, *pixels: np.ndarray) -> Any:
+        return self._wcs.pixel_to_world_values(*pixels)
+
+    def world_to_pixel_values(self, *world: np.ndarray) -> Any:
+        return self._wcs.world_to_pixel_values(*world)
 
 
-def image_of(observation: HalphaCube | GenericMap) -> GenericMap:
-    """A Map as it is, or a cube's line-centre image."""
-    return observation.line_center() if isinstance(observation, HalphaCube) else observation
+def air_wavelengths(first: float, step: float) -> dict[str, Any]:
+    """The cards of a spectral axis from ``first`` in steps of ``step`` angstrom."""
+    return {"CTYPE3": "AWAV", "CUNIT3": "Angstrom", "CRPIX3": 1, "CRVAL3": first, "CDELT3": step}
 
 
-def grid_of(observation: HalphaCube | GenericMap) -> Disk:
-    """The grid of a cube or a Map, as its WCS gives it."""
-    return observation.disk if isinstance(observation, HalphaCube) else locate(observation, check=False)
+def cube_wcs(disk: Disk, spectral: Mapping[str, Any]) -> WCS:
+    """The WCS of a cube (wavelength, y, x), from its grid and the cards of its third axis."""
+    cards = {key: value for key, value in disk.header().items() if key not in CARDS}
+    return WCS(cards | dict(spectral), fix=False)

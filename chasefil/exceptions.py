@@ -1,6 +1,6 @@
 """The package's errors and warnings."""
 
-__all__ = ["ChasefilError", "ChasefilWarning", "InputError", "NoDateError", "NotHalphaError", "ReadError"]
+__all__ = ["ChasefilError", "ChasefilWarning", "InputError", "NotHalphaError", "ReadError"]
 
 
 class ChasefilError(Exception):
@@ -9,10 +9,6 @@ class ChasefilError(Exception):
 
 class InputError(ChasefilError, ValueError):
     """An argument cannot be used: a wrong unit, a mask on another grid, an image with no Sun."""
-
-
-class NoDateError(InputError):
-    """Neither a file nor its name says when it was observed."""
 
 
 class ReadError(ChasefilError, OSError):

@@ -13,9 +13,7 @@ import astropy.units as u
 import matplotlib.pyplot as plt
 
 import chasefil
-from chasefil.segmentation.augmentation import Augmentation
-from chasefil.segmentation.recipes import Recipe
-from chasefil.segmentation.unet import Architecture
+from chasefil import Architecture, Augmentation, Recipe
 from chasefil.simulation import SimulatedSun
 
 scans = [SimulatedSun(seed).scan() for seed in range(4)]

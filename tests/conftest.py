@@ -5,13 +5,16 @@ import astropy.units as u
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 import chasefil
 from chasefil.simulation import SimulatedSun
 
 matplotlib.use("Agg")
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+# Shrinking a failure would take minutes where each example reads a whole image.
+settings.register_profile(
+    "seeded", phases=[Phase.explicit, Phase.generate], derandomize=True, deadline=None, max_examples=30, database=None
+)
 settings.load_profile("seeded")
 
 

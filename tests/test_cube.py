@@ -28,7 +28,9 @@ def test_images_interpolate_between_channels_and_average_over_bands():
     assert (band.unit, band.wavelength.to_value(u.AA)) == (u.ct, pytest.approx(REST - 0.7))
 
 
-@pytest.mark.parametrize(("offset", "cause"), [(3 * u.AA, "leaves the cube"), (0.5, "Quantity"), (1 * u.s, "in s")])
+@pytest.mark.parametrize(
+    ("offset", "cause"), [(3 * u.AA, "leaves the cube"), (0.5, "Quantity"), (1 * u.s, "convertible to .Angstrom")]
+)
 def test_a_band_outside_the_cube_or_in_a_wrong_unit_is_refused(offset, cause):
     with pytest.raises(chasefil.InputError, match=cause):
         _ramp().image_at(offset)
@@ -104,3 +106,19 @@ def test_a_slice_without_an_axis_says_so(cube):
         cube[20].line_center()
     with pytest.raises(chasefil.InputError, match="does not record"):
         _ = _ramp().time_map
+
+
+def test_a_filament_from_another_grid_or_time_is_carried_by_its_coordinates(sun, scan):
+    """Filament 1 is the darkest thing around, so its mean spectrum tells whether it was hit."""
+    filament = chasefil.FilamentCatalog.from_mask(scan.labels == 1, scan.image())[0]
+    own = scan.cube().spectrum(filament).data
+    for other in (
+        sun.scan(roll=25 * u.deg, offset=(40, 30)),
+        sun.scan(2.5 * u.hour, roll=25 * u.deg, offset=(6.3, -4.6)),
+    ):
+        assert other.cube().spectrum(filament).data == pytest.approx(own, rel=0.02)
+    assert scan.cube()[:, 300:800, 250:850].spectrum(filament).data == pytest.approx(own)
+    with pytest.raises(chasefil.InputError, match="another time"):
+        chasefil.CloudModel().fit(other.cube(), filament)
+    with pytest.raises(chasefil.InputError, match="another time"):
+        other.cube().spectrum(filament.disk.to_map(filament.to_mask()))

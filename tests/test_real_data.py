@@ -77,8 +77,7 @@ def test_a_gong_fz_file_with_the_real_header(shared_data, tmp_path):
     assert image.observer_coordinate.lat.deg == pytest.approx(header["SOLAR-B0"], abs=0.05)
     assert image.resample([512, 512] * u.pix).scale[0].value == pytest.approx(4 * image.scale[0].value)
     halved = sunpy.map.Map(data, header).resample([1024, 1024] * u.pix)  # sunpy keeps the old scale for this one
-    with pytest.warns(chasefil.ChasefilWarning, match="plate scale"):
-        area = chasefil.FilamentCatalog.from_mask(np.pad(np.ones((10, 10)), 507), halved)[0].area
+    area = chasefil.FilamentCatalog.from_mask(np.pad(np.ones((10, 10)), 507), halved)[0].area
     assert area.value == pytest.approx(400 * image.scale[0].value ** 2, rel=0.01)
 
 

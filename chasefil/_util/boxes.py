@@ -51,3 +51,12 @@ def binned(image: np.ndarray, factor: int) -> np.ndarray:
     """The means of squares of ``factor`` pixels; what is left over at the far edges is dropped."""
     rows, columns = (size // factor for size in image.shape)
     return cv2.resize(image[: rows * factor, : columns * factor], (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def field_of(image: np.ndarray) -> np.ndarray:
+    """The convex part of a grid that holds data. Around it lie only the zeros or NaN of what was not scanned."""
+    field = np.zeros(image.shape, "u1")
+    outlines = cv2.findContours((abs(image) > 0).view("u1"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if outlines:
+        cv2.fillConvexPoly(field, cv2.convexHull(np.vstack(outlines)), (1,))
+    return field.view(bool)

@@ -16,6 +16,7 @@ from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.units import KM_PER_S
+from chasefil.cloud.background import ring_of
 from chasefil.cloud.forward import cloud_spectrum
 from chasefil.exceptions import InputError
 from chasefil.filaments.filament import Filament
@@ -132,7 +133,7 @@ class CloudFit:
     def summary(self, filament: Filament) -> dict[str, float]:
         """A filament's velocity columns, as plain numbers in the catalogue's units."""
         if not filament.disk.matches(self.disk):
-            raise InputError("the filament is on another grid than the cloud fit")
+            raise InputError("the filament is on another grid, or of another time, than the cloud fit")
         pixels = filament.pixels
         found = self._find(pixels)
         found = found[np.isfinite(self.values["velocity"][found])]
@@ -184,4 +185,4 @@ class CloudFit:
         """Draw Zheng et al.'s six views of a filament, over its line-centre ``image``."""
         taken = np.zeros(self.disk.shape, bool)
         taken.flat[self.pixels] = True
-        return six_views(filament, image, self.velocity, taken, self.ring)
+        return six_views(filament, image, self.velocity, ring_of(filament, taken, *self.ring), self.ring[1] + 5)

@@ -3,20 +3,21 @@
 import astropy.units as u
 import numpy as np
 
-from chasefil._util.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
+from chasefil._util.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT, quantity_input, value_in
 
 FWHM_PER_SIGMA = 2 * np.sqrt(2 * np.log(2))
 
 
+@quantity_input
 def cloud_spectrum(
-    wavelengths: u.Quantity,
+    wavelengths: u.Quantity[u.AA],
     background: u.Quantity | np.ndarray,
-    velocity: u.Quantity,
+    velocity: u.Quantity[KM_PER_S],
     optical_depth: u.Quantity | np.ndarray | float,
     source: u.Quantity | np.ndarray | float,
-    doppler_width: u.Quantity,
-    zero_wavelength: u.Quantity = H_ALPHA * u.AA,
-    resolution: u.Quantity = 0 * u.AA,
+    doppler_width: u.Quantity[u.AA],
+    zero_wavelength: u.Quantity[u.AA] = H_ALPHA * u.AA,
+    resolution: u.Quantity[u.AA] = 0 * u.AA,
 ) -> u.Quantity | np.ndarray:
     """Beckers' (1964) cloud: I = I₀ e^(−τ) + S (1 − e^(−τ)), with τ = τ₀ exp(−((λ − λ₀ − vλ₀/c)/w)²).
 
@@ -38,9 +39,10 @@ def cloud_spectrum(
     >>> cloud_spectrum([6562.82] * u.AA, [1.0], 0 * u.km / u.s, 1, 0.5, 0.3 * u.AA).round(3)
     array([0.684])
     """
-    channels = values_in(wavelengths, u.AA, "wavelengths")
-    zero, width = (values_in(value, u.AA, "a wavelength")[..., None] for value in (zero_wavelength, doppler_width))
-    x = (channels - zero * (1 + values_in(velocity, KM_PER_S, "velocity")[..., None] / SPEED_OF_LIGHT)) / width
+    channels = wavelengths.to_value(u.AA)
+    zero, width = (np.asarray(value.to_value(u.AA), float)[..., None] for value in (zero_wavelength, doppler_width))
+    shift = np.asarray(velocity.to_value(KM_PER_S), float)[..., None] / SPEED_OF_LIGHT
+    x = (channels - zero * (1 + shift)) / width
     thickness = np.asarray(optical_depth)[..., None] * np.exp(-(x**2))
     background, source = np.asanyarray(background), np.asanyarray(source)[..., None]
     absorbable = background - source

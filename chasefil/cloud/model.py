@@ -8,7 +8,7 @@ import astropy.units as u
 import numpy as np
 
 from chasefil._util.threads import serial_algebra, thread_map
-from chasefil._util.units import KM_PER_S, SPEED_OF_LIGHT, value_in, values_in
+from chasefil._util.units import KM_PER_S, SPEED_OF_LIGHT, check_settings, in_angstrom, value_in
 from chasefil.cloud.fit import QUANTITIES, CloudFit, CloudFlag, FittedSpectra
 from chasefil.cloud.inversion import Inversion
 from chasefil.cloud.scene import Estimate, Groups, Scene
@@ -49,15 +49,16 @@ class CloudModel:
         instrument profile.
     """
 
-    window: u.Quantity | None = None
-    ring: u.Quantity = field(default_factory=lambda: [10.4, 20.8] * u.arcsec)
-    max_velocity: u.Quantity | None = None
+    window: u.Quantity[u.AA] | None = None
+    ring: u.Quantity[u.arcsec] = field(default_factory=lambda: [10.4, 20.8] * u.arcsec)
+    max_velocity: u.Quantity[KM_PER_S] | None = None
     max_optical_depth: float = 10.0
-    max_doppler_width: u.Quantity | None = None
-    resolution: u.Quantity | None = None
+    max_doppler_width: u.Quantity[u.AA] | None = None
+    resolution: u.Quantity[u.AA] | None = None
     preset: Literal["default", "paper"] = "default"
 
     def __post_init__(self) -> None:
+        check_settings(self)
         if self.preset not in ("default", "paper"):
             raise InputError(f"preset must be 'default' or 'paper', not {self.preset!r}")
         for name, unit in _UNITS.items():
@@ -67,8 +68,8 @@ class CloudModel:
             raise InputError(f"resolution must be {WIDEST_PROFILE} Angstrom or less")
         if not self.max_optical_depth > 0:
             raise InputError("max_optical_depth must be above 0")
-        ring = values_in(self.ring, u.arcsec, "ring")
-        if ring.shape != (2,) or not 0 <= ring[0] < ring[1]:
+        ring = self.ring.to_value(u.arcsec)
+        if np.shape(ring) != (2,) or not 0 <= ring[0] < ring[1]:
             raise InputError("ring must be an inner and a larger outer distance, such as [10, 20] * u.arcsec")
 
     def _setting(self, name: str, default: float) -> float:
@@ -101,7 +102,7 @@ class CloudModel:
 
     def _fit(self, cube: HalphaCube, pieces: tuple[Filament, ...], disk: Disk, background: Any) -> CloudFit:
         channels = self._channels(cube)
-        inversion = self._inversion(cube, cube.offsets[channels])
+        inversion = self._inversion(cube, cube.offsets.value[channels])
         taken = np.zeros(disk.shape, bool)
         for piece in pieces:
             taken[piece.box] |= piece.mask
@@ -137,7 +138,7 @@ class CloudModel:
         if len(channels) < FEWEST_CHANNELS:
             raise InputError(f"the cloud model needs {FEWEST_CHANNELS} channels, but the window has {len(channels)}")
         if self.window is None and self.preset == "default":
-            offsets = cube.offsets[channels]
+            offsets = cube.offsets.value[channels]
             stride = max(round(SPARSE_STEP / np.median(np.diff(offsets))), 1)
             channels = channels[(abs(offsets) <= DENSE_REACH) | (np.arange(len(channels))[::-1] % stride == 0)]
         return channels
@@ -145,7 +146,7 @@ class CloudModel:
     def _inversion(self, cube: HalphaCube, offsets: np.ndarray) -> Inversion:
         plain, rest = self.preset == "paper", cube.rest_wavelength.value
         reach = self._setting("max_velocity", 100 if plain else np.inf) * rest / SPEED_OF_LIGHT
-        own = 0 if plain else value_in(cube.meta.get("spectral_resolution", 0 * u.AA), u.AA, "spectral_resolution")
+        own = 0 if plain else in_angstrom(cube.meta.get("spectral_resolution", 0 * u.AA))
         if own > WIDEST_PROFILE and self.resolution is None:
             raise InputError(f"the cube's instrument profile is over {WIDEST_PROFILE} Angstrom; set resolution to 0")
         widest = self._setting("max_doppler_width", 3.0 if plain else 1.5)
@@ -165,10 +166,8 @@ def _pieces(filaments: Any, cube: HalphaCube) -> tuple[tuple[Filament, ...], Dis
     if not isinstance(filaments, FilamentCatalog | Filament):
         return filaments_in(labels_of(region_mask(filaments, cube.disk), cube.disk), cube.disk), cube.disk
     disk = filaments.disk
-    # Detection may have mended the pointing of a user's own cube, so the same scan need not match to the pixel.
-    mended = "HA_LIMB" not in cube.disk.cards and disk.viewpoint.isot == cube.disk.viewpoint.isot
-    if not (disk.matches(cube.disk) or (mended and disk.shape == cube.disk.shape)):
-        raise InputError("the filaments are on another grid than the cube")
+    if not disk.matches(cube.disk):
+        raise InputError("the filaments are on another grid, or of another time, than the cube")
     return ((filaments,) if isinstance(filaments, Filament) else filaments.filaments), disk
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from ndcube import NDCube
 
-from chasefil._util.units import values_in
 from chasefil.cloud.background import FEWEST_PIXELS, Surroundings, is_quiet, modes_of, ring_of
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
@@ -54,7 +53,7 @@ class Scene:
         alive = np.count_nonzero(spectra > 0, axis=0)
         dead = alive < 0.5 * alive.max()
         if dead.any():
-            offsets = self.cube.offsets[self.channels]
+            offsets = self.cube.offsets.value[self.channels]
             shares = [np.interp(offsets[dead], offsets[~dead], one) for one in np.eye((~dead).sum())]
             spectra[:, dead] = spectra[:, ~dead] @ np.array(shares)
 
@@ -76,7 +75,9 @@ class Scene:
         wavelengths, unit = self.cube.wavelengths.value, getattr(spectrum, "unit", None)
         values = np.asarray(spectrum.data if isinstance(spectrum, NDCube) else spectrum, float)
         if unit not in (None, u.one) and self.cube.unit is not None:
-            values = values_in(values * unit, self.cube.unit, "the background spectrum")
+            if not self.cube.unit.is_equivalent(unit):
+                raise InputError(f"the background spectrum is in {unit}, and the cube in {self.cube.unit}")
+            values = u.Quantity(values, unit).to_value(self.cube.unit)
         own = spectrum.wavelengths.value if isinstance(spectrum, HalphaCube) else wavelengths
         if values.shape != own.shape or not (values > 0).any():
             raise InputError(f"the background must be a region, or {len(own)} positive values, one for each channel")
@@ -124,7 +125,7 @@ class Scene:
         """Limb darkening is known at each pixel. The ring gives the rest: rotation and local brightness."""
         darkening = quiet_sun.at(self.disk.mu(pixels[:, 1], pixels[:, 0]), slice(None)).T
         ratios = spectra / darkening
-        quiet = is_quiet(ratios, self.cube.offsets[self.channels])
+        quiet = is_quiet(ratios, self.cube.offsets.value[self.channels])
         sky = self.disk.to_sky(pixels[quiet])
         surroundings = Surroundings.of(sky, ratios[quiet])
         modes = modes_of(spectra[quiet] - surroundings.at(sky) * darkening[quiet])

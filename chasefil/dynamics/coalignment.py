@@ -13,7 +13,7 @@ from ndcube.wcs.wrappers import CompoundLowLevelWCS
 
 from chasefil._util.threads import thread_map
 from chasefil._util.units import H_ALPHA
-from chasefil.cube import HalphaCube, cube_wcs
+from chasefil.cube import HalphaCube, air_wavelengths, cube_wcs
 from chasefil.dynamics.jitter import Follower, in_order, scan_time, steadied
 from chasefil.exceptions import InputError
 from chasefil.geometry.disk import Disk
@@ -52,10 +52,10 @@ def coalign(observations: Iterable[Any], region: Region) -> NDCube:
     followers = steadied(followers, index, sky)
     if cubes:
         wavelengths = _common_wavelengths(cubes, reference.observation)
-        wcs = cube_wcs(grid, wavelengths[0], np.diff(wavelengths).mean())
+        wcs = cube_wcs(grid, air_wavelengths(wavelengths[0], np.diff(wavelengths).mean()))
         data = np.empty((len(followers), len(wavelengths), *grid.shape), "f4")
-        for frame, follower in zip(data, followers, strict=True):
-            frame[:] = _resampled_cube(follower, sky, wavelengths)
+        for planes, follower in zip(data, followers, strict=True):
+            planes[:] = _resampled_cube(follower, sky, wavelengths)
     else:
         wcs, data = grid.wcs, np.array([follower.sample(follower.pixels(sky)) for follower in followers], "f4")
     times = Time([scan_time(follower, sky.mean((0, 1))) for follower in followers])
@@ -74,8 +74,8 @@ def _north_up_grid(disk: Disk, region: Region) -> Disk:
 
 def _common_wavelengths(cubes: list[HalphaCube], reference: HalphaCube) -> np.ndarray:
     """An even grid in air, so that cubes on vacuum and air scales agree."""
-    own = np.linspace(reference.offsets.min(), reference.offsets.max(), len(reference.offsets))
-    low, high = max(cube.offsets.min() for cube in cubes), min(cube.offsets.max() for cube in cubes)
+    own = np.linspace(reference.offsets.value.min(), reference.offsets.value.max(), len(reference.offsets))
+    low, high = max(cube.offsets.value.min() for cube in cubes), min(cube.offsets.value.max() for cube in cubes)
     shared = own[(own >= low - 1e-6) & (own <= high + 1e-6)]
     if len(shared) < 2:
         raise InputError("the cubes share no range of wavelengths")
@@ -87,5 +87,5 @@ def _resampled_cube(follower: Follower, sky: np.ndarray, wavelengths: np.ndarray
     order = cube.channels_within(np.inf)
     planes = np.array(thread_map(lambda channel: follower.sample(pixels, channel), order))
     step = np.diff(wavelengths).mean()
-    weights = (channel_weights(cube.offsets[order], offset, step) for offset in wavelengths - H_ALPHA)
+    weights = (channel_weights(cube.offsets.value[order], offset, step) for offset in wavelengths - H_ALPHA)
     return np.array([np.tensordot(row[row > 0], planes[row > 0], 1) for row in weights], "f4")

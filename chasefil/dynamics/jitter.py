@@ -11,12 +11,12 @@ from astropy.time import Time
 from skimage.filters import window
 from skimage.registration import phase_cross_correlation
 
-from chasefil.cube import HalphaCube, grid_of
+from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilWarning, InputError
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import pixels_of_map
-from chasefil.geometry.rotation import Anchors
+from chasefil.geometry.rotation import carried
 from chasefil.geometry.viewpoint import Viewpoint
+from chasefil.readers.observations import disk_of, pixels_of_map
 
 #: Arcsec. Jitter is measured over a field at least this wide, so that the chromosphere outweighs what moves in it.
 CONTEXT = 200.0
@@ -25,7 +25,6 @@ LARGEST_JITTER = 30.0  # arcsec
 #: Correlations with the key frame: below the first the shift is not trusted, and below the second, as the
 #: chromosphere evolves, the frame becomes the new key.
 UNRELATED, STALE = 0.25, 0.6
-CHROMOSPHERE = 1.003  # solar radii
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,7 @@ class Follower:
 
     def pixels(self, sky: np.ndarray) -> np.ndarray:
         """Points off the disk keep their place on the sky; those that have turned behind the limb are NaN."""
-        moved, mu = Anchors.at(sky + self.jitter, self.reference, CHROMOSPHERE).seen_from(self.disk.viewpoint)
-        moved = np.where(np.isnan(mu)[..., None], sky + self.jitter, np.where(mu[..., None] < 0, np.nan, moved))
-        return self.disk.to_pixels(moved)
+        return self.disk.to_pixels(carried(sky + self.jitter, self.reference, self.disk.viewpoint))
 
     def sample(self, pixels: np.ndarray, channel: int | None = None) -> np.ndarray:
         """Values at ``pixels`` (rows, columns, 2), by cubic interpolation: of a channel, or else at line centre."""
@@ -62,7 +59,7 @@ class Follower:
 
 def in_order(observations: Iterable[Any], time: Time | None) -> tuple[list[Follower], int]:
     """Observations in order of time, and the place of the reference: the one nearest ``time``, or else the first."""
-    timed = sorted(((grid_of(one), one) for one in observations), key=lambda pair: pair[0].viewpoint.days)
+    timed = sorted(((disk_of(one), one) for one in observations), key=lambda pair: pair[0].viewpoint.days)
     if not timed:
         raise InputError("there are no observations")
     days = np.array([disk.viewpoint.days for disk, _ in timed])

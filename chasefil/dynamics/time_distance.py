@@ -10,6 +10,7 @@ from astropy.coordinates import SkyCoord
 from astropy.time import Time
 
 from chasefil._util import plotting
+from chasefil._util.units import quantity_input
 from chasefil.dynamics.jitter import in_order, scan_time, steadied
 from chasefil.filaments.straightening import finite_mean, strip_grid
 
@@ -38,7 +39,8 @@ class TimeDistance:
         return axes
 
 
-def time_distance(images: Iterable[Any], path: SkyCoord, width: u.Quantity = 5 * u.arcsec) -> TimeDistance:
+@quantity_input
+def time_distance(images: Iterable[Any], path: SkyCoord, width: u.Quantity[u.arcsec] = 5 * u.arcsec) -> TimeDistance:
     """Sample Maps or cubes along a path, averaged over ``width``, with rotation and jitter taken out.
 
     The path is drawn on the observation nearest its own time.

@@ -14,16 +14,15 @@ from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.columns import make_table
-from chasefil.cube import HalphaCube, image_of
+from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
 from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.pieces import label_filaments
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import locate, pixels_of_map
-from chasefil.geometry.regions import values_on_grid
 from chasefil.preprocessing.darkness import Darkness
-from chasefil.preprocessing.flat_image import quiet_sun_of
+from chasefil.preprocessing.flat_image import flattened
+from chasefil.readers.observations import disk_of, image_of, mask_values, pixels_of_map
 
 
 class Summarises(Protocol):
@@ -42,9 +41,8 @@ def filaments_in(labels: np.ndarray, disk: Disk) -> tuple[Filament, ...]:
     )
 
 
-def labels_of(mask: Any, disk: Disk) -> np.ndarray:
+def labels_of(values: np.ndarray, disk: Disk) -> np.ndarray:
     """A user's mask as a label image. One that has several values above zero is taken to be one already."""
-    values = values_on_grid(mask, disk)
     marked = values > 0
     numbers = np.unique(values[marked])
     if len(numbers) < 2:
@@ -80,23 +78,23 @@ class FilamentCatalog:
             An array or Map on the grid of ``image``. With one value above zero, it is split into filaments.
             With several, each value is one filament's label.
         image
-            The observation, whose WCS is taken as it stands.
+            The observation. Its WCS is held against the limb, as in detection.
         """
         image = image_of(image)
-        disk = locate(image, check=False)
-        catalog = cls(filaments_in(labels_of(mask, disk), disk), disk, image)
-        data, mu = pixels_of_map(image), disk.mu()
+        disk = disk_of(image)
+        catalog = cls(filaments_in(labels_of(mask_values(mask, image, disk), disk), disk), disk, image)
         with suppress(InputError):  # a field beyond the limb has no quiet Sun to give a contrast
-            catalog = catalog.with_contrast(np.where(mu > 0, data / quiet_sun_of(data, mu).at(mu), np.nan))
+            mu = disk.mu()
+            catalog = catalog.with_contrast(np.where(mu > 0, flattened(pixels_of_map(image), mu), np.nan))
         return catalog
 
     def _with(self, values: list[dict[str, float]]) -> "FilamentCatalog":
         pairs = zip(self.filaments, values, strict=True)
         return replace(self, filaments=tuple(replace(one, known={**one.known, **new}) for one, new in pairs))
 
-    def with_contrast(self, contrast: np.ndarray) -> "FilamentCatalog":
+    def with_contrast(self, relative: np.ndarray) -> "FilamentCatalog":
         """A copy whose filaments know their contrast, from an array of brightness over the quiet Sun's."""
-        return self._with([{"contrast": float(contrast[one.box][one.mask].mean()) - 1} for one in self])
+        return self._with([{"contrast": float(relative[one.box][one.mask].mean()) - 1} for one in self])
 
     def with_cloud(self, cloud: Summarises) -> "FilamentCatalog":
         """A copy whose filaments know their velocities, for the table and for the tracker to tell eruptions."""

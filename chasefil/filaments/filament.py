@@ -15,6 +15,7 @@ from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.boxes import Box, widened
+from chasefil._util.units import quantity_input
 from chasefil.filaments import curves
 from chasefil.filaments.spine import Spine
 from chasefil.filaments.straightening import Strip, straighten
@@ -104,7 +105,10 @@ class Filament:
         """Its centre line from tip to tip, across any gaps, with its barbs."""
         return self._spine
 
-    def straighten(self, image: GenericMap, path: SkyCoord | None = None, width: u.Quantity | None = None) -> Strip:
+    @quantity_input
+    def straighten(
+        self, image: GenericMap, path: SkyCoord | None = None, width: u.Quantity[u.arcsec] | None = None
+    ) -> Strip:
         """Unroll any Map along the spine, or along ``path``.
 
         ``width`` is the strip's full width as an angle. By default the strip reaches twice the filament's mean

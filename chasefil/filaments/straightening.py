@@ -12,11 +12,11 @@ from scipy import interpolate
 from sunpy.map import GenericMap
 
 from chasefil._util import plotting
-from chasefil._util.units import value_in
+from chasefil._util.units import quantity_input, value_in
 from chasefil.exceptions import InputError
 from chasefil.filaments import curves
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import locate, pixels_of_map
+from chasefil.readers.observations import disk_of, pixels_of_map
 
 MAX_STRIP_PIXELS = 10**8
 
@@ -88,13 +88,14 @@ class Strip:
         return axes
 
 
-def straighten(image: GenericMap, path: SkyCoord, width: u.Quantity) -> Strip:
+@quantity_input
+def straighten(image: GenericMap, path: SkyCoord, width: u.Quantity[u.arcsec]) -> Strip:
     """Sample a Map along the normals of a path, about once a pixel, over a full ``width`` given as an angle.
 
     A path of few points is joined by a spline. A helioprojective path keeps its place on the sky whatever the
     Map's time.
     """
-    disk = locate(image, check=False)
+    disk = disk_of(image)
     sky, distance, offset = strip_grid(disk, path, width)
     pixels = disk.to_pixels(sky)
     return Strip(

@@ -3,25 +3,46 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.time import Time
 from astropy.wcs import WCS
-from astropy.wcs.wcsapi import BaseHighLevelWCS
+from astropy.wcs.wcsapi import BaseLowLevelWCS
 from sunpy.coordinates import Helioprojective
 from sunpy.map import GenericMap
 
 from chasefil.exceptions import InputError
 from chasefil.geometry.viewpoint import SOLAR_RADIUS, Viewpoint
 
-#: Header cards that travel with a grid into every product: the instrument, the H-alpha limb's radius in arcsec,
-#: the share of the limb that lies on a circle, and where the pointing and the direction of north came from.
-CARDS = ("INSTRUME", "HA_LIMB", "ROUNDNES", "POINTING", "NORTH")
+#: Header cards that travel with a grid into every product: who observed, the H-alpha limb's radius in arcsec, and
+#: where the pointing and the direction of north came from.
+CARDS = ("INSTRUME", "TELESCOP", "OBSRVTRY", "HA_LIMB", "POINTING", "NORTH")
 #: In solar radii, where the limb is out of view: half way from the photosphere to CHASE's line-centre limb.
 TYPICAL_LIMB = 1.005
+_SKY_AXES = ("custom:pos.helioprojective.lon", "custom:pos.helioprojective.lat")
+ROTATION_SPEED = 230.0  # arcsec a day, at disk centre
+
+
+class LimbCheck(NamedTuple):
+    """What came of holding a grid against its image."""
+
+    #: Of the H-alpha limb, in arcsec.
+    radius: float
+    #: The fraction of the limb in view that lies on the fit; None if none was found.
+    roundness: float | None
+    #: Why the image cannot be the Sun that its header describes, if it cannot.
+    contradiction: str = ""
+
+
+class DiskMap(GenericMap):
+    """A Map that may know that its WCS has been held against the limb. A Map that is derived from it does not."""
+
+    def __init__(self, *arguments: Any, limb_check: LimbCheck | None = None, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.limb_check = limb_check
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,24 +58,29 @@ class Disk:
     matrix: np.ndarray
     viewpoint: Viewpoint
     cards: Mapping[str, Any] = field(default_factory=dict)
+    #: None until the grid has been held against the limb.
+    limb_check: LimbCheck | None = None
 
     @classmethod
-    def from_wcs(cls, wcs: BaseHighLevelWCS, shape: tuple[int, int], meta: Mapping[str, Any]) -> "Disk":
-        """From any two-dimensional helioprojective WCS."""
-        middle, step = (np.array(shape[::-1]) - 1) / 2, max(shape) / 20
-        points = wcs.pixel_to_world(*(middle + step * np.array([[0, 0], [1, 0], [0, 1]])).T)
-        if not isinstance(getattr(points, "frame", None), Helioprojective):
+    def from_wcs(
+        cls, wcs: BaseLowLevelWCS, shape: tuple[int, int], meta: Mapping[str, Any], viewpoint: Viewpoint | None = None
+    ) -> "Disk":
+        """From any two-dimensional helioprojective WCS, which by default gives the viewpoint too."""
+        kinds = list(wcs.world_axis_physical_types)
+        if set(kinds) != set(_SKY_AXES):
             raise InputError("the WCS must be helioprojective (CTYPE HPLN and HPLT)")
-        if points.obstime is None:
-            raise InputError("the WCS has no time: set DATE-OBS")
-        observer = points.observer
-        viewpoint = Viewpoint.earth(points.obstime) if observer is None else Viewpoint.of(observer, points.obstime)
-        sky = np.stack([points.Tx.arcsec, points.Ty.arcsec])
+        middle, step = (np.array(shape[::-1]) - 1) / 2, max(shape) / 20
+        world = wcs.pixel_to_world_values(*(middle + step * np.array([[0, 0], [1, 0], [0, 1]])).T)
+        sky = np.array(
+            [u.Unit(wcs.world_axis_units[axis]).to(u.deg, world[axis]) for axis in map(kinds.index, _SKY_AXES)]
+        )
+        sky = 3600 * ((sky + 180) % 360 - 180)
         matrix = (sky[:, 1:] - sky[:, :1]) / step
         if not abs(np.linalg.det(matrix)) > 0:
             raise InputError("the WCS has no usable plate scale")
         cards = {key: meta[key] for key in CARDS if key in meta}
-        return cls(shape, middle - np.linalg.solve(matrix, sky[:, 0]), matrix, viewpoint, cards)
+        center = middle - np.linalg.solve(matrix, sky[:, 0])
+        return cls(shape, center, matrix, viewpoint or Viewpoint.in_wcs(wcs), cards)
 
     @classmethod
     def from_header(cls, header: Mapping[str, Any], shape: tuple[int, int]) -> "Disk":
@@ -62,7 +88,22 @@ class Disk:
         matrix = np.array([[header[f"CDELT{i}"] * header[f"PC{i}_{j}"] for j in (1, 2)] for i in (1, 2)])
         viewpoint = Viewpoint(Time(header["DATE-OBS"]), header["HGLN_OBS"], header["HGLT_OBS"], header["DSUN_OBS"])
         cards = {key: header[key] for key in CARDS if key in header}
-        return cls(shape, np.array([header["CRPIX1"], header["CRPIX2"]]) - 1, matrix, viewpoint, cards)
+        disk = cls(shape, np.array([header["CRPIX1"], header["CRPIX2"]]) - 1, matrix, viewpoint, cards)
+        return disk.taken_as_right()
+
+    def taken_as_right(self) -> "Disk":
+        """The same grid, which is not to be held against the limb."""
+        return replace(self, limb_check=LimbCheck(self.limb, None))
+
+    def noting(self, **cards: Any) -> "Disk":
+        """The same grid, with more `CARDS`."""
+        return replace(self, cards={**self.cards, **cards})
+
+    def showing_the_sun(self) -> "Disk":
+        """The same grid, or an error if its image has contradicted it."""
+        if self.limb_check is not None and self.limb_check.contradiction:
+            raise InputError(self.limb_check.contradiction)
+        return self
 
     @cached_property
     def scale(self) -> float:
@@ -72,6 +113,8 @@ class Disk:
     @property
     def limb(self) -> float:
         """The radius of the H-alpha limb in arcsec."""
+        if self.limb_check is not None:
+            return self.limb_check.radius
         return float(self.cards.get("HA_LIMB", TYPICAL_LIMB * self.viewpoint.solar_radius))
 
     def to_sky(self, pixels: np.ndarray) -> np.ndarray:
@@ -85,26 +128,24 @@ class Disk:
     def coords(self, pixels: np.ndarray) -> SkyCoord:
         """Pixel positions as coordinates."""
         sky = self.to_sky(pixels)
-        return SkyCoord(sky[..., 0] * u.arcsec, sky[..., 1] * u.arcsec, frame=self.viewpoint.frame)
+        return SkyCoord(sky[..., 0] * u.arcsec, sky[..., 1] * u.arcsec, frame=self.viewpoint.helioprojective)
 
     def pixels_of(self, coords: SkyCoord) -> np.ndarray:
         """Pixel positions of coordinates.
 
         Helioprojective coordinates without a distance, from the same line of sight, keep their place on the sky
-        whatever their time, so that a path or box drawn on one frame serves the next, off the limb too.
+        whatever their time, so that a path or box drawn on one image serves the next, off the limb too.
         """
         if not isinstance(coords, SkyCoord):
             raise InputError(f"expected a SkyCoord, but got {type(coords).__name__}")
         if not (isinstance(coords.frame, Helioprojective) and self._shares_line_of_sight(coords.observer)):
-            coords = coords.transform_to(self.viewpoint.frame)
+            coords = coords.transform_to(self.viewpoint.helioprojective)
         return self.to_pixels(np.stack([coords.Tx.arcsec, coords.Ty.arcsec], -1))
 
     def _shares_line_of_sight(self, observer: Any) -> bool:
         if observer is None or isinstance(observer, str):
             return observer in (None, "earth")
-        here = self.viewpoint
-        turn = np.hypot(observer.lon.deg - here.longitude, observer.lat.deg - here.latitude)
-        return bool(turn < 0.05 and abs(observer.radius.to_value(u.m) / here.distance - 1) < 5e-4)
+        return Viewpoint.of(observer, self.viewpoint.time).is_near(self.viewpoint)
 
     def mu(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> np.ndarray:
         """μ = √(1 − (r/R)²) with R the H-alpha limb, and 0 beyond it: on the whole grid, or at the given pixels."""
@@ -122,9 +163,11 @@ class Disk:
         return ((pixels >= -0.5) & (pixels < np.array(self.shape[::-1]) - 0.5)).all(-1)
 
     def matches(self, other: "Disk") -> bool:
-        """Whether the two grids have the same pixels at the same places, to a quarter of a pixel."""
+        """Whether the two grids have the same pixels at the same places on the Sun, to a quarter of a pixel."""
         corners = np.array([[0, 0], [self.shape[1], 0], [0, self.shape[0]]])
-        return self.shape == other.shape and np.abs(other.to_pixels(self.to_sky(corners)) - corners).max() < 0.25
+        turned = abs(self.viewpoint.days - other.viewpoint.days) * ROTATION_SPEED / self.scale
+        shift = np.abs(other.to_pixels(self.to_sky(corners)) - corners).max()
+        return bool(self.shape == other.shape and max(shift, turned) < 0.25)
 
     def binned(self, factor: int) -> "Disk":
         """The grid whose pixels are squares of ``factor`` of these; what is left over at the far edges is dropped."""
@@ -147,7 +190,7 @@ class Disk:
             }
         header |= {"DATE-OBS": view.isot, "MJD-OBS": view.days, "TIMESYS": "UTC"}
         header |= {"HGLN_OBS": view.longitude, "HGLT_OBS": view.latitude, "DSUN_OBS": view.distance}
-        return header | {"RSUN_REF": SOLAR_RADIUS, "RSUN_OBS": view.solar_radius, **self.cards}
+        return header | {"RSUN_REF": SOLAR_RADIUS, "RSUN_OBS": view.solar_radius, **self.cards, "HA_LIMB": self.limb}
 
     @cached_property
     def wcs(self) -> WCS:
@@ -159,7 +202,7 @@ class Disk:
         header = self.header() | {"NAXIS": 2, "NAXIS1": self.shape[1], "NAXIS2": self.shape[0]} | cards
         if unit is not None:
             header["BUNIT"] = unit.to_string()
-        return GenericMap(data, header)
+        return DiskMap(data, header, limb_check=self.limb_check)
 
 
 def rotation_matrix(north: float) -> np.ndarray:

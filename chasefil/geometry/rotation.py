@@ -9,6 +9,7 @@ from sunpy.sun.models import differential_rotation
 
 from chasefil.geometry.viewpoint import Viewpoint
 
+CHROMOSPHERE = 1.003  # solar radii
 _LATITUDES = np.linspace(-90, 90, 181)
 #: Degrees a day in Carrington longitude, by sunpy's default law.
 _DRIFT = differential_rotation(1 * u.day, _LATITUDES * u.deg).deg - sidereal_rotation_rate.to_value(u.deg / u.day)
@@ -38,3 +39,12 @@ class Anchors:
     def seen_from(self, viewpoint: Viewpoint) -> tuple[np.ndarray, np.ndarray]:
         """Their place on the viewpoint's sky, and μ, which is negative behind the limb."""
         return viewpoint.to_sky(*self.on_globe(viewpoint), self.radius)
+
+
+def carried(sky: np.ndarray, source: Viewpoint, target: Viewpoint) -> np.ndarray:
+    """Where points of the chromosphere lie on another viewpoint's sky, in arcsec.
+
+    Points off the disk keep their place on the sky; those that have turned behind the limb are NaN.
+    """
+    moved, mu = Anchors.at(sky, source, CHROMOSPHERE).seen_from(target)
+    return np.where(np.isnan(mu)[..., None], sky, np.where(mu[..., None] < 0, np.nan, moved))

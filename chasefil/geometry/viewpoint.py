@@ -4,15 +4,24 @@ Tracking projects every filament into every frame, where sunpy's transformations
 rest. The two projections here are therefore plain numpy, and the tests hold them to sunpy's.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import BaseCoordinateFrame, SkyCoord
 from astropy.time import Time
+from astropy.wcs.wcsapi import BaseLowLevelWCS
+from ndcube.wcs.tools import unwrap_wcs_to_fitswcs
 from sunpy.coordinates import HeliographicCarrington, HeliographicStonyhurst, Helioprojective, get_earth
+from sunpy.coordinates.wcs_utils import solar_frame_to_wcs_mapping
 from sunpy.sun import constants
+
+from chasefil._util.times import time_in_header
+from chasefil._util.units import number_in
+from chasefil.exceptions import InputError
 
 SOLAR_RADIUS = float(constants.radius.to_value(u.m))
 ARCSEC = np.pi / 648000  # radians
@@ -29,18 +38,52 @@ class Viewpoint:
 
     @classmethod
     def of(cls, observer: SkyCoord | BaseCoordinateFrame, time: Time) -> "Viewpoint":
-        """From an observer's coordinate in the Stonyhurst frame."""
+        """From an observer's Stonyhurst coordinate."""
         longitude, latitude = float(observer.lon.to_value(u.deg)), float(observer.lat.to_value(u.deg))
-        return cls(time.utc, longitude, latitude, float(observer.radius.to_value(u.m)))
+        # Rounded so as to come back unchanged from a header, or astropy would take it for another observer.
+        return cls(time.utc, round(longitude, 8), round(latitude, 8), round(float(observer.radius.to_value(u.m)), 0))
 
     @classmethod
     def earth(cls, time: Time) -> "Viewpoint":
         """The centre of the Earth."""
         return cls.of(get_earth(time), time)
 
+    @classmethod
+    def in_header(cls, header: Mapping[str, Any], time: Time) -> "Viewpoint":
+        """The observer that a header names in Stonyhurst or Carrington coordinates, or else the Earth."""
+        for keys in (("HGLN_OBS", "HGLT_OBS"), ("CRLN_OBS", "CRLT_OBS")):
+            if header.get("DSUN_OBS") and all(key in header for key in keys):
+                longitude, latitude, distance = (number_in(header, key) for key in (*keys, "DSUN_OBS"))
+                if abs(latitude) > 90:
+                    raise InputError(f"the header's {keys[1]} of {latitude:g} degrees is not a latitude")
+                view = cls(time, longitude, latitude, _in_metres(distance))
+                offset = view.carrington_offset if keys[0] == "CRLN_OBS" else 0
+                return replace(
+                    view, longitude=float(np.remainder(longitude - offset + 180, 360) - 180) if offset else longitude
+                )
+        return cls.earth(time)
+
+    @classmethod
+    def in_wcs(cls, wcs: BaseLowLevelWCS) -> "Viewpoint":
+        """That of any helioprojective WCS, at the start of the observation: its coordinates carry the middle."""
+        try:
+            cards = unwrap_wcs_to_fitswcs(wcs)[0]
+        except TypeError:  # it is not FITS underneath
+            (coordinates,) = (arguments["frame"] for _, _, arguments, *_ in wcs.world_axis_object_classes.values())
+            cards = solar_frame_to_wcs_mapping(coordinates)
+        header = cards.to_header()
+        if (time := time_in_header(header)) is None:
+            raise InputError("the WCS has no time of day: set DATE-OBS")
+        return cls.in_header(header, time)
+
+    def is_near(self, other: "Viewpoint") -> bool:
+        """Whether two observers are as close as those on and around the Earth are."""
+        turn = np.hypot((self.longitude - other.longitude + 180) % 360 - 180, self.latitude - other.latitude)
+        return bool(turn < 0.05 and abs(self.distance / other.distance - 1) < 5e-4)
+
     @cached_property
-    def frame(self) -> Helioprojective:
-        """The helioprojective frame of this observer."""
+    def helioprojective(self) -> Helioprojective:
+        """The coordinate system of this observer's sky."""
         observer = HeliographicStonyhurst(
             self.longitude * u.deg, self.latitude * u.deg, self.distance * u.m, obstime=self.time
         )
@@ -49,7 +92,7 @@ class Viewpoint:
     @cached_property
     def carrington_offset(self) -> float:
         """Carrington minus Stonyhurst longitude, in degrees."""
-        observer = self.frame.observer
+        observer = self.helioprojective.observer
         carrington = observer.transform_to(HeliographicCarrington(observer="self", obstime=self.time))
         return float(carrington.lon.deg) - self.longitude
 
@@ -93,6 +136,14 @@ class Viewpoint:
         reach = np.sqrt(x**2 + y**2 + (distance - z) ** 2)
         sky = np.stack([np.arctan2(x, distance - z), np.arcsin(y / reach)], -1) / ARCSEC
         return sky, (distance * z - 1) / reach
+
+
+def _in_metres(distance: float) -> float:
+    """DSUN_OBS is written in several units. Every observer has been 0.04 to 2 AU away, so its size tells which."""
+    for unit in (u.m, u.km, u.AU, u.cm, u.R_sun):
+        if 0.04 < unit.to(u.AU, distance) < 2:
+            return float(unit.to(u.m, distance))
+    raise InputError(f"the header's DSUN_OBS of {distance:g} is not a distance from the Sun in metres")
 
 
 def unit_vectors(longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:

@@ -8,14 +8,15 @@ import astropy.units as u
 from tqdm.auto import tqdm
 
 from chasefil._util.files import PathLike
-from chasefil._util.units import value_in
+from chasefil._util.times import TimeLike, given_time
+from chasefil._util.units import quantity_input, value_in
 from chasefil.cloud.model import CloudModel
 from chasefil.exceptions import InputError
 from chasefil.pipeline.folder import ResultsFolder, locked
 from chasefil.pipeline.frame_job import FrameJob
-from chasefil.pipeline.inputs import check_apart, find_inputs
+from chasefil.pipeline.inputs import check_apart, find_inputs, the_undated
 from chasefil.pipeline.workers import outcomes
-from chasefil.readers.times import TimeLike, given_time
+from chasefil.readers.names import check_pattern
 from chasefil.results.provenance import printable
 from chasefil.results.report import write_report
 from chasefil.results.run import Run
@@ -24,12 +25,14 @@ from chasefil.segmentation.segmenter import FilamentSegmenter
 from chasefil.tracking.tracker import FilamentTracker
 
 
+@quantity_input
 def run(
     inputs: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
     date: TimeLike | None = None,
-    north: u.Quantity | None = None,
+    time_pattern: str | None = None,
+    north: u.Quantity[u.deg] | None = None,
     mirror: bool = False,
     tracker: Literal["overlap", "csrt"] = "overlap",
     weights: PathLike | None = None,
@@ -53,7 +56,9 @@ def run(
     out
         The folder for the results.
     date
-        The time, in UTC, of inputs that have none. With a single input, it replaces the file's own.
+        The time, in UTC, of the one input that has none. With a single input, it replaces the file's own.
+    time_pattern
+        How the inputs' names give their times, as for `read_image`.
     north, mirror
         The orientation of images, as for `read_image`.
     tracker
@@ -80,19 +85,24 @@ def run(
     frame_settings = {
         "weights_sha256": FilamentSegmenter(weights, device="cpu" if remote else device).weights_hash,
         "date": None if date is None else given_time(date).isot,
+        "time_pattern": time_pattern,
         "north": None if north is None else value_in(north, u.deg, "north", signed=True),
         "mirror": bool(mirror),
         "cloud_model": CloudModel().settings,
     }
     settings = frame_settings | {"tracker": tracker}
-    force_date = date is not None and len(sources) == 1
+    if time_pattern is not None:
+        check_pattern(time_pattern)
+    dated = None if date is None else the_undated(sources, time_pattern)
     weights = None if weights is None else Path(weights).resolve()
+
+    settings_of = {one: frame_settings if one == dated else frame_settings | {"date": None} for one in sources}
 
     with locked(out):
         folder, failures = ResultsFolder(out.resolve(), settings, overwrite), []
         jobs = [
-            FrameJob(source, folder.frame(stem).path, frame_settings, force_date, weights, device)
-            for source, stem in folder.plan(sources, force_date)
+            FrameJob(source, folder.frame(stem).path, settings_of[source], weights, device)
+            for source, stem in folder.plan(sources, dated)
         ]
         finishing = outcomes(jobs, workers, scheduler, client)
         for job, miss in tqdm(finishing, "Measuring", len(jobs), unit="file", disable=not (progress and jobs)):
@@ -109,8 +119,7 @@ def run(
         tracks = linker.track(frame.catalog(preview=False) for frame in stored)
         write_tables(out, rows, tracks, settings)
         (out / "report.html").unlink(missing_ok=True)  # it would show the tracks of an earlier run
-        result = Run(out)
-        result.tracks, result.failures = tracks, sorted(failures)
+        result = Run(out, failures=sorted(failures))
         if report:
             write_report(result, progress=progress)
     return result

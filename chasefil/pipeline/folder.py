@@ -83,7 +83,7 @@ class ResultsFolder:
             self._refuse(f"{place} was made with other settings ({', '.join(changed)})")
         return not changed
 
-    def plan(self, inputs: Sequence[Input], force_date: bool) -> list[tuple[Input, str]]:
+    def plan(self, inputs: Sequence[Input], dated: Input | None) -> list[tuple[Input, str]]:
         """The inputs that are not finished, each with the stem to write. Nothing is changed on disk."""
         stem_at = {record["source"]["place"]: stem for stem, record in self.records.items()}
         given, taken, todo = {one.place for one in inputs}, {stem.casefold() for stem in self.records}, []
@@ -98,7 +98,7 @@ class ResultsFolder:
                 taken.add(stem.casefold())
                 if self.frame(stem).path.exists():
                     self._refuse(f"{self.frame(stem).path} cannot be read as a frame")
-            elif self._is_finished(one, stem, force_date):
+            elif self._is_finished(one, stem, one == dated):
                 continue
             todo.append((one, stem))
         return todo
@@ -111,11 +111,12 @@ class ResultsFolder:
         given.add(source["place"])
         return one.stem
 
-    def _is_finished(self, one: Input, stem: str, force_date: bool) -> bool:
+    def _is_finished(self, one: Input, stem: str, dated: bool) -> bool:
         source, stored = self.records[stem]["source"], self.records[stem]["settings"]
-        dated = force_date or (stored["date"] is not None and self.settings["date"] is not None)
         keys = ("weights_sha256", "north", "mirror", *(["date"] if dated else []))
         if not self._check_settings(self.frame(stem).path, stored, keys):
+            return False
+        if self.settings["time_pattern"] not in (None, stored.get("time_pattern")):
             return False
         # An input that has been deleted since keeps its frame; one that has been touched is measured again.
         watched = ("content", "modified") if source["place"] == one.place else ("content",)

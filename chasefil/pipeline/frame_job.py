@@ -12,7 +12,7 @@ from sunpy.map import GenericMap
 from chasefil._util.threads import serial_algebra
 from chasefil.cloud.model import FEWEST_CHANNELS, CloudModel
 from chasefil.cube import HalphaCube
-from chasefil.exceptions import ChasefilError, InputError, NoDateError, NotHalphaError, ReadError
+from chasefil.exceptions import ChasefilError, InputError, NotHalphaError
 from chasefil.pipeline.inputs import Input
 from chasefil.readers.checks import reading
 from chasefil.readers.cubes import read_cube
@@ -44,8 +44,6 @@ class FrameJob:
     target: Path
     #: What the results depend on: the weights' hash, and the date, north and mirror of the input.
     settings: dict[str, Any]
-    #: Whether the date replaces the file's own, rather than standing in where there is none.
-    force_date: bool
     weights: Path | None
     device: str | None
 
@@ -62,25 +60,20 @@ class FrameJob:
         return None
 
     def _measure(self) -> None:
-        date = self.settings["date"] if self.force_date else None
-        try:
-            observation = self._read(date)
-        except ReadError as error:
-            if not isinstance(error.__cause__, NoDateError) or self.settings["date"] is None:
-                raise
-            observation = self._read(date := self.settings["date"])
+        observation = self._read()
         catalog, cloud = FilamentSegmenter(self.weights, device=self.device).detect(observation), None
         if isinstance(observation, HalphaCube) and len(observation.wavelengths) >= FEWEST_CHANNELS:
             cloud = CloudModel().fit(observation, catalog)
             catalog = catalog.with_cloud(cloud)
-        write_frame(self.target, catalog, cloud, self.source.identity, self.settings | {"date": date})
+        write_frame(self.target, catalog, cloud, self.source.identity, self.settings)
 
-    def _read(self, date: str | None) -> HalphaCube | GenericMap:
+    def _read(self) -> HalphaCube | GenericMap:
         path, north, mirror = self.source.path, self.settings["north"], self.settings["mirror"]
+        timing = {key: self.settings[key] for key in ("date", "time_pattern")}
         with reading(path):
-            is_cube = is_fits(path) and len(find_array(path).shape) == 3
+            is_cube = is_fits(path) and find_array(path).is_cube
         if not is_cube:
-            return read_image(path, date=date, north=None if north is None else north * u.deg, mirror=mirror)
+            return read_image(path, north=None if north is None else north * u.deg, mirror=mirror, **timing)
         if north is not None or mirror:
             raise InputError("--north and --mirror are for single images; a cube's header gives its orientation")
-        return read_cube(path, date=date)
+        return read_cube(path, **timing)

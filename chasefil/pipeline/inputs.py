@@ -2,14 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from chasefil._util.files import PathLike
-from chasefil.exceptions import InputError
+from chasefil.exceptions import ChasefilError, InputError
+from chasefil.readers.checks import start_of
+from chasefil.readers.fits_files import find_array, is_fits
 from chasefil.readers.images import is_readable, stem_of
+from chasefil.readers.observations import Given, observation_time
 from chasefil.results.provenance import printable
 
 SAMPLED_BLOCKS, BLOCK_BYTES = 16, 2**16
@@ -82,3 +85,28 @@ def check_apart(inputs: Iterable[Input], *folders: Path) -> None:
     for one in inputs:
         if one.path.parent in places or one.path.resolve().parent in places:
             raise InputError(f"{one.name} lies among the results, which could replace it; choose another --out")
+
+
+def the_undated(inputs: Sequence[Input], time_pattern: str | None) -> Input | None:
+    """The input that a user's date is meant for: the only one, or the only one with no time of its own."""
+    candidates = [one for one in inputs if not one.reason_to_skip]
+    undated = candidates if len(candidates) == 1 else [one for one in candidates if _lacks_time(one, time_pattern)]
+    if len(undated) > 1:
+        raise InputError(
+            f"one date cannot serve {len(undated)} inputs that have no time, such as {undated[0].name} and "
+            f"{undated[1].name}: put the times in their names, or run each with its own --date"
+        )
+    return next(iter(undated), None)
+
+
+def _lacks_time(one: Input, time_pattern: str | None) -> bool:
+    try:
+        start_of(one.path)
+        header = find_array(one.path).header if is_fits(one.path) else {}
+    except (ChasefilError, OSError):
+        return False  # reading it will fail too, and say why
+    try:
+        observation_time(header, one.path.name, Given(time_pattern=time_pattern))
+    except InputError:
+        return True
+    return False

@@ -1,4 +1,4 @@
-"""A cube's narrow-band images as contrast against the quiet Sun."""
+"""A cube's narrow-band images relative to the quiet Sun."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,8 @@ import numpy as np
 from chasefil._util.boxes import Box
 from chasefil.cube import HalphaCube
 from chasefil.geometry.disk import Disk
-from chasefil.preprocessing.flat_image import FlatImage, quiet_sun_of
+from chasefil.preprocessing.flat_image import FlatImage
+from chasefil.preprocessing.quiet_sun import quiet_sun_of
 
 #: Arcsec. Across a narrower field, a slope in brightness is more likely a feature than solar rotation.
 WIDE_FIELD = 400.0
@@ -22,7 +23,7 @@ class Band(NamedTuple):
     """Brightness over the quiet Sun's, which is 1 where there is no measurement, and the quiet Sun's own."""
 
     offset: float
-    contrast: np.ndarray
+    relative: np.ndarray
     quiet: np.ndarray
 
 
@@ -60,11 +61,11 @@ class Bands:
 
     def covers(self, offset: float) -> bool:
         """Whether the cube reaches ``offset`` angstrom from line centre."""
-        return bool(self.cube.offsets.min() <= offset <= self.cube.offsets.max())
+        return bool(self.cube.offsets.value.min() <= offset <= self.cube.offsets.value.max())
 
     def nearest(self, offset: float) -> float:
         """The offset of the channel nearest to ``offset``: a band there needs only that channel decoded."""
-        return float(self.cube.offsets[abs(self.cube.offsets - offset).argmin()])
+        return float(self.cube.offsets.value[abs(self.cube.offsets.value - offset).argmin()])
 
     def read(self, offset: float, width: float = 0) -> Band:
         """One band, at ``offset`` angstrom from line centre."""
@@ -79,13 +80,13 @@ class Bands:
         if max(self.disk.shape) * self.disk.scale > WIDE_FIELD:
             # Rotation shifts the line, which brightens one half of the disk in each flank.
             quiet *= _plane_through(image / quiet)
-        return Band(offset, _contrast(image, quiet), quiet)
+        return Band(offset, _relative(image, quiet), quiet)
 
     def close_up(self, band: Band, box: Box) -> np.ndarray:
-        """A band's contrast in every pixel of the cube that a box of the thinned grid covers."""
+        """A band's relative brightness in every pixel of the cube that a box of the thinned grid covers."""
         rows, columns = self.in_full(box)
         image = self.cube.read_band(band.offset, rows=np.arange(rows.start, rows.stop))[:, columns]
-        return _contrast(image, self.enlarged(band.quiet[box], cv2.INTER_LINEAR))
+        return _relative(image, self.enlarged(band.quiet[box], cv2.INTER_LINEAR))
 
     def in_full(self, box: Box) -> Box:
         """A box of the thinned grid, on the cube's."""
@@ -97,18 +98,18 @@ class Bands:
         return cv2.resize(image.astype("f4"), None, fx=self.step, fy=self.step, interpolation=interpolation)
 
 
-def _contrast(image: np.ndarray, quiet: np.ndarray) -> np.ndarray:
+def _relative(image: np.ndarray, quiet: np.ndarray) -> np.ndarray:
     return np.where((image > 0) & (image < np.inf), image / quiet, np.float32(1))
 
 
-def _plane_through(contrast: np.ndarray) -> np.ndarray:
-    step = max(min(contrast.shape) // 60, 1)
-    rows, columns = np.argwhere((contrast[::step, ::step] > 0) & (contrast[::step, ::step] < np.inf)).T * step
-    values, design = contrast[rows, columns], np.c_[np.ones(len(rows)), rows, columns]
+def _plane_through(relative: np.ndarray) -> np.ndarray:
+    step = max(min(relative.shape) // 60, 1)
+    rows, columns = np.argwhere((relative[::step, ::step] > 0) & (relative[::step, ::step] < np.inf)).T * step
+    values, design = relative[rows, columns], np.c_[np.ones(len(rows)), rows, columns]
     if len(values) < 20:
         return np.ones(1, "f4")
     deviation = abs(values - np.median(values))
     typical = deviation <= 4 * np.median(deviation)
     level, up, across = np.linalg.lstsq(design[typical], values[typical])[0].astype("f4")
-    y, x = (np.arange(size, dtype="f4") for size in contrast.shape)
+    y, x = (np.arange(size, dtype="f4") for size in relative.shape)
     return np.maximum((level + up * y)[:, None] + across * x, 0.5)

@@ -16,7 +16,7 @@ LEAST_SCATTER = 0.01  # every real chromosphere has more; it keeps rounding erro
 class Darkness:
     """How far each square of ``factor`` pixels lies below its surroundings, in whole units of the image's scatter.
 
-    That unit lets telescopes of different contrast be compared. Most cells are 0, so they pack into about a bit each.
+    That unit lets telescopes of different relative be compared. Most cells are 0, so they pack into about a bit each.
     """
 
     packed: bytes
@@ -31,10 +31,10 @@ class Darkness:
     @classmethod
     def of(cls, flat: FlatImage) -> "Darkness":
         """Measure an image."""
-        contrast, usable, factor = flat.coarse
+        relative, usable, factor = flat.coarse
         # OpenCV's wide median takes bytes only, and squares of up to 255.
         side = min(round(SURROUNDINGS / (factor * flat.disk.scale)), 254) | 1
-        depth = cv2.medianBlur((128 * contrast).clip(0, 255).round().astype("u1"), side) / 128 - contrast
+        depth = cv2.medianBlur((128 * relative).clip(0, 255).round().astype("u1"), side) / 128 - relative
         scatter = 1.48 * np.median(np.abs(depth[usable])) if usable.any() else 0
         return cls.from_levels((usable * depth / max(scatter, LEAST_SCATTER)).clip(0, 255).astype("u1"), factor)
 

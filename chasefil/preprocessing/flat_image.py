@@ -9,62 +9,60 @@ from sunpy.map import GenericMap
 
 from chasefil._util.boxes import binned
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import locate, pixels_of_map
 from chasefil.preprocessing.lost_pixels import find_lost
-from chasefil.preprocessing.quiet_sun import QuietSun
+from chasefil.preprocessing.quiet_sun import quiet_sun_of
+from chasefil.readers.observations import disk_of, pixels_of_map
 
 #: Arcsec: narrower than a filament, and wide enough to average out most fibrils.
 COARSE_SCALE = 4.0
 
 
-def quiet_sun_of(data: np.ndarray, mu: np.ndarray, side: int = 300) -> QuietSun:
-    """The limb darkening of one image, from a sample of about ``side`` by ``side`` of its pixels."""
-    step = max(min(data.shape) // side, 1)
-    return QuietSun.from_rings(mu[::step, ::step].ravel(), data[::step, ::step].reshape(-1, 1))
+def flattened(data: np.ndarray, mu: np.ndarray) -> np.ndarray:
+    """An image's brightness relative to the quiet Sun's. Contrast is this minus one."""
+    return data / quiet_sun_of(data, mu).at(mu)
 
 
 class Coarse(NamedTuple):
     """A flattened image in squares of ``factor`` pixels."""
 
-    contrast: np.ndarray
+    relative: np.ndarray
     usable: np.ndarray
     factor: int
 
 
 @dataclass(frozen=True, eq=False)
 class FlatImage:
-    """An image with its contrast against the quiet Sun, which is exactly 1 where it is not ``usable``.
+    """An image with its brightness ``relative`` to the quiet Sun's, which is exactly 1 where it is not ``usable``.
 
     ``losses`` gives, for each cause, the share of the disk in view that it took.
     """
 
     data: np.ndarray
     disk: Disk
-    contrast: np.ndarray
+    relative: np.ndarray
     usable: np.ndarray
     losses: dict[str, float]
 
     @classmethod
     def of(cls, image: GenericMap) -> "FlatImage":
         """Flatten a Map."""
-        disk = locate(image)
-        return cls.on_disk(pixels_of_map(image), disk)
+        return cls.on_disk(pixels_of_map(image), disk_of(image).showing_the_sun())
 
     @classmethod
     def on_disk(cls, data: np.ndarray, disk: Disk) -> "FlatImage":
         """Flatten a float32 array on a known grid."""
         mu = disk.mu()
-        contrast = data / quiet_sun_of(data, mu).at(mu)
-        lost, losses = find_lost(data, contrast, mu, disk.scale)
+        relative = flattened(data, mu)
+        lost, losses = find_lost(data, relative, mu, disk.scale)
         usable = (mu > 0) & ~lost
-        np.copyto(contrast, 1, where=~usable)
-        return cls(data, disk, contrast, usable, losses)
+        np.copyto(relative, 1, where=~usable)
+        return cls(data, disk, relative, usable, losses)
 
     @cached_property
     def coarse(self) -> Coarse:
         """A copy at about `COARSE_SCALE`, on which limits hold whatever the image's own binning."""
         factor = min(max(round(COARSE_SCALE / self.disk.scale), 1), *self.disk.shape)
-        return Coarse(binned(self.contrast, factor), binned(self.usable.view("u1"), factor) > 0, factor)
+        return Coarse(binned(self.relative, factor), binned(self.usable.view("u1"), factor) > 0, factor)
 
     @property
     def usable_share(self) -> float:

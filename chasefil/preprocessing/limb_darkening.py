@@ -13,18 +13,11 @@ from chasefil._util import plotting
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import locate, pixels_of_map
-from chasefil.preprocessing.quiet_sun import TABLE_MU, QuietSun
+from chasefil.preprocessing.quiet_sun import TABLE_MU, QuietSun, quiet_sun_of
+from chasefil.readers.observations import disk_of, pixels_of_map
 
 Observation = TypeVar("Observation", HalphaCube, GenericMap)
 SAMPLED_ROWS = 150  # of a cube: enough for ring medians good to a few parts in a thousand
-
-
-def disk_of(observation: HalphaCube | GenericMap) -> Disk:
-    """The grid of a cube or a Map, with its limb measured if its reader has not done so."""
-    if isinstance(observation, HalphaCube):
-        return observation.disk if "HA_LIMB" in observation.disk.cards else locate(observation.line_center())
-    return locate(observation)
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,9 @@ class LimbDarkeningModel:
 
     def fit(self, observation: HalphaCube | GenericMap) -> "LimbDarkening":
         """Measure the limb darkening of a cube or a Map."""
-        disk = disk_of(observation)
+        disk = disk_of(observation).showing_the_sun()
+        if self.method == "rings" and not isinstance(observation, HalphaCube):
+            return LimbDarkening(quiet_sun_of(pixels_of_map(observation), disk.mu()), None, observation.unit or u.one)
         rows, columns = _spread_pixels(disk) if self.method == "rings" else _equator_pixels(disk)
         if isinstance(observation, HalphaCube):
             samples, wavelengths = observation.read_spectra(rows, columns), observation.wavelengths

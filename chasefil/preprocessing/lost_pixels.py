@@ -3,30 +3,35 @@
 import cv2
 import numpy as np
 
-from chasefil._util.boxes import grown, pieces_holding
+from chasefil._util.boxes import field_of, grown, pieces_holding
 
+UNSCANNED = "the edge of the scanned region"
 MARGIN = 4.0  # arcsec: blur and interpolation spread a loss into its neighbours
 SHADOW_WIDTH = 90.0  # arcsec: no filament or sunspot is this wide and nearly black
 SHADOW_MARGIN = 20.0  # arcsec
-SHADOW_CONTRAST = 0.35
+SHADOW_BRIGHTNESS = 0.35
 SATURATED_WIDTH = 8.0  # arcsec
 INNER_MU = 0.15  # nearer the limb, the cropping of pictures looks like a loss
 
 
 def find_lost(
-    data: np.ndarray, contrast: np.ndarray, mu: np.ndarray, scale: float
+    data: np.ndarray, relative: np.ndarray, mu: np.ndarray, scale: float
 ) -> tuple[np.ndarray, dict[str, float]]:
     """The lost pixels, with a margin, and the share of the disk in view that each cause took.
 
     ``scale`` is in arcsec per pixel.
     """
     inner = mu > INNER_MU
-    missing = ~np.isfinite(contrast)
-    dark = (contrast < SHADOW_CONTRAST) & (mu > 0)
+    unscanned = _unscanned(data, inner)
+    seen = mu > 0 if unscanned is None else (mu > 0) & ~grown(unscanned, 2)
+    inner &= seen
+    missing = ~np.isfinite(relative)
+    dark = (relative < SHADOW_BRIGHTNESS) & seen
     brightest = np.max(data, where=inner & ~missing, initial=-np.inf)
     shadow = _wide_parts(dark, SHADOW_WIDTH / scale)
     causes = {
-        "missing values": missing & (mu > 0),
+        UNSCANNED: unscanned,
+        "missing values": missing & seen,
         "dropped rows or columns": _dropped_lines(data, dark if shadow is None else dark & ~shadow, inner),
         "an eclipse or obstruction": None if shadow is None else grown(shadow, SHADOW_MARGIN / scale),
         # An image without noise is flat at its maximum too, but there the maximum is the quiet Sun.
@@ -40,6 +45,14 @@ def find_lost(
             losses[cause] = int(np.count_nonzero(pixels & inner)) / (int(np.count_nonzero(inner)) or 1)
             lost |= grown(pixels, MARGIN / scale)
     return lost, losses
+
+
+def _unscanned(data: np.ndarray, inner: np.ndarray) -> np.ndarray | None:
+    """The empty part of a region scan's grid, which is no more a fault than the edge of a cut-out is."""
+    if data[::8, ::8][inner[::8, ::8]].all():
+        return None
+    outside = ~field_of(np.nan_to_num(data, nan=1))
+    return outside if (outside & inner).any() else None
 
 
 def _wide_parts(mask: np.ndarray, width: float) -> np.ndarray | None:

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from chasefil.preprocessing.flat_image import FlatImage
+from chasefil.preprocessing.lost_pixels import UNSCANNED
 
-MIN_ROUNDNESS = 0.75  # good real frames have 0.82 or more
+MIN_ROUNDNESS = 0.85  # good real frames have 0.9 or more, and a picture whose limb is clipped to black 0.8 or less
 MAX_PATCHINESS = 0.33  # good real frames reach 0.29, and cloud gives 0.6 or more
 MAX_STRIPING = 0.35  # the raster leaves up to 0.22 in good CHASE scans
 MIN_DETAIL = 0.4  # good real frames have 0.8 or more
@@ -20,10 +21,11 @@ def problems_of(flat: FlatImage) -> list[str]:
     problems = [
         f"{share:.1%} of the disk is lost to {cause}"
         for cause, share in flat.losses.items()
-        if share > (MAX_SATURATED if cause == "saturation" else MAX_LOST)
+        if cause != UNSCANNED and share > (MAX_SATURATED if cause == "saturation" else MAX_LOST)
     ]
-    if flat.disk.cards.get("ROUNDNES", 1) < MIN_ROUNDNESS:
-        problems.append(f"the disk is squashed or blocked: {flat.disk.cards['ROUNDNES']:.0%} of its limb is round")
+    check = flat.disk.limb_check
+    if check is not None and check.roundness is not None and check.roundness < MIN_ROUNDNESS:
+        problems.append("the disk is squashed or blocked: its limb is not round")
     # The measures below are statistics of a whole disk; one active region would mislead them.
     if flat.usable_share > 0.5:
         patchiness, striping, detail = _texture(flat)
@@ -38,16 +40,16 @@ def problems_of(flat: FlatImage) -> list[str]:
 
 def _texture(flat: FlatImage) -> tuple[float, float, float]:
     """The range of large-scale brightness, the share of fine detail that is in stripes, and fine over coarse detail."""
-    contrast, usable, factor = flat.coarse
+    relative, usable, factor = flat.coarse
     disk = flat.disk.binned(factor)
     inside = usable & (disk.mu() > 0.35)
     pixel = 1 / disk.scale  # per arcsec
 
     # A median over 200 arcsec passes over filaments and most plage, but not cloud.
-    grey = np.clip(contrast * 128, 0, 255).astype("u1")
+    grey = np.clip(relative * 128, 0, 255).astype("u1")
     broad = cv2.medianBlur(grey, 2 * int(100 * pixel) + 1)[inside] / 128
-    smooth, smoother = (cv2.GaussianBlur(contrast, (0, 0), sigma * pixel) for sigma in (5, 20))
-    fine = contrast - smooth
+    smooth, smoother = (cv2.GaussianBlur(relative, (0, 0), sigma * pixel) for sigma in (5, 20))
+    fine = relative - smooth
     scatter = max(float(np.median(abs(fine[inside]))), 1e-6)
     clipped = np.clip(fine / scatter, -3, 3) * inside
     stripes = [

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from astropy.stats import sigma_clip
 from numpy.polynomial import polynomial
 
 from chasefil.exceptions import InputError
@@ -44,13 +45,7 @@ class QuietSun:
     def from_equator(cls, mu: np.ndarray, samples: np.ndarray) -> "QuietSun":
         """Zheng et al.'s fit, to points along the equator: the law alone, with 3σ clipping."""
         mu, samples = _on_disk(np.where(mu > LAW_LIMIT, mu, 0), samples)
-        coefficients = np.zeros((samples.shape[1], 3))
-        for channel, values in enumerate(samples.T):
-            kept = np.ones(len(mu), bool)
-            for _ in range(5):
-                coefficients[channel] = polynomial.polyfit(mu[kept], values[kept], 2, w=1 / values[kept])
-                deviation = polynomial.polyval(mu, coefficients[channel]) / values - 1
-                kept = abs(deviation) <= 3 * deviation[kept].std() + 1e-6
+        coefficients = np.array([_clipped_law(mu, values) for values in samples.T])
         return cls._floored(coefficients, polynomial.polyval(TABLE_MU, coefficients.T), np.median(samples, axis=0))
 
     @classmethod
@@ -67,9 +62,20 @@ def _on_disk(mu: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarra
     lit = np.isfinite(samples).all(1) & (mu > 0) & (samples.max(1) > 0)
     if not (mu > 0).any():
         raise InputError("by its header, no part of this field lies on the solar disk")
-    if lit.sum() < max(0.1 * (mu > 0).sum(), 4):
+    if lit.sum() < max(0.02 * (mu > 0).sum(), 4):  # a region scan may light little more
         raise InputError("there is no light on the solar disk in view, or its values are not positive intensities")
     return mu[lit], np.maximum(samples[lit], 1e-6 * np.median(samples[lit].max(1)))
+
+
+def _clipped_law(mu: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Least squares on the relative deviation, without the points beyond 3σ."""
+    from astropy.modeling import fitting, models  # it takes a third of a second to import
+
+    def outliers(deviations: np.ndarray) -> np.ndarray:
+        return np.ma.masked_array(deviations, sigma_clip(deviations / values, 3, maxiters=1).mask)
+
+    fitter = fitting.FittingWithOutlierRemoval(fitting.LinearLSQFitter(), outliers, niter=5)
+    return fitter(models.Polynomial1D(2), mu, values, weights=1 / values)[0].parameters
 
 
 def _fit_law(mu: np.ndarray, medians: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -78,3 +84,9 @@ def _fit_law(mu: np.ndarray, medians: np.ndarray, weights: np.ndarray) -> np.nda
     coefficients = np.zeros((3, medians.shape[1]))
     coefficients[: degree + 1] = polynomial.polyfit(mu, medians, degree, w=weights / medians.mean(1))
     return coefficients.T
+
+
+def quiet_sun_of(data: np.ndarray, mu: np.ndarray, side: int = 300) -> QuietSun:
+    """The limb darkening of one image, from a sample of about ``side`` by ``side`` of its pixels."""
+    step = max(min(data.shape) // side, 1)
+    return QuietSun.from_rings(mu[::step, ::step].ravel(), data[::step, ::step].reshape(-1, 1))

@@ -1,44 +1,46 @@
 """Spectral cubes in FITS files."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import astropy.units as u
-from astropy.io import fits
-from astropy.time import Time
-from astropy.wcs import WCS, FITSFixedWarning
 
 from chasefil._util.files import PathLike
-from chasefil._util.units import H_ALPHA
-from chasefil.cube import HalphaCube, cube_wcs
+from chasefil._util.times import TimeLike
+from chasefil._util.units import other_wavelength
+from chasefil.cube import LIMB_CHECK, HalphaCube, cube_wcs
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.geometry.disk import Disk
 from chasefil.readers.checks import reading
 from chasefil.readers.fits_files import FitsArray, find_array
-from chasefil.readers.instruments import chase
-from chasefil.readers.scan_clock import ScanClock
-from chasefil.readers.tiles import StoredCube, StoredPart
-from chasefil.readers.times import TimeLike, observation_time, time_in_header
-
-#: Angstrom. A typical spectrum's core this far from rest means wrong wavelengths: solar rotation gives 0.04.
-CORE_TOLERANCE = 0.25
+from chasefil.readers.headers import spectral_cards
+from chasefil.readers.observations import Description, Given
+from chasefil.readers.tiles import StoredCube
 
 
-def read_cube(path: PathLike, *, date: TimeLike | None = None, fix_pointing: bool = True) -> HalphaCube:
-    """Open a CHASE level-1 H-alpha scan, or any FITS cube with a standard solar and spectral WCS.
+def read_cube(
+    path: PathLike, *, date: TimeLike | None = None, time_pattern: str | None = None, fix_pointing: bool = True
+) -> HalphaCube:
+    """Open a CHASE level-1 H-alpha scan, or any FITS cube with a solar and a spectral WCS.
 
-    The pixels stay on disk until they are asked for. Opening a CHASE scan reads about one per cent of them, to
-    check the header's pointing against the limb and, if channels were cut out, its wavelengths against the line.
+    The pixels stay on disk until they are asked for. Opening reads about one per cent of them, to check the header's
+    pointing against the limb, and its wavelengths against the line.
 
     Parameters
     ----------
-    path
-        The file.
-    date
+    path : path-like
+        The file, which must not change while the cube is in use.
+    date : str, `~astropy.time.Time` or `~datetime.datetime`, optional
         The start of the scan, in UTC. By default it comes from the header, or else from the file's name.
-    fix_pointing
-        Whether to centre a CHASE scan's WCS on the fitted limb. Headers can be 45 arcsec off.
+    time_pattern : str, optional
+        How the file's name gives the time, as for `read_image`.
+    fix_pointing : bool, optional
+        Whether to correct the WCS where the limb contradicts it. CHASE's headers can be 45 arcsec off.
+
+    Returns
+    -------
+    HalphaCube
+        With its axes in the file's order.
 
     Raises
     ------
@@ -48,66 +50,34 @@ def read_cube(path: PathLike, *, date: TimeLike | None = None, fix_pointing: boo
     path = Path(path).absolute()
     with reading(path):
         array = find_array(path)
-        if len(array.shape) != 3:
+        if not array.is_cube:
             raise InputError("this is a single image, not a cube: use chasefil.read_image")
-        line = str(array.header.get("SPECLINE", "HA")).strip().upper()
-        if line.startswith("FE"):
-            raise NotHalphaError(f"{path}: this is the Fe I window, which shows no filaments; use the _HA file")
-        time = observation_time(array.header, path.name, date)
-        if chase.is_level1(array.header):
-            return _level1_cube(array, time, fix_pointing)
-        return _standard_cube(array, time)
+        return _cube_in(
+            array, Description.of(array.header, array.sizes, path.name, Given(date, time_pattern)), fix_pointing
+        )
 
 
-def _keywords(header: fits.Header) -> dict[str, Any]:
-    return {key: header[key] for key in header if key not in ("", "COMMENT", "HISTORY")}
+def _cube_in(array: FitsArray, description: Description, fix_pointing: bool) -> HalphaCube:
+    header, axes = description.header, list(array.sizes)
+    line = other_wavelength(header) or other_wavelength({"WAVELNTH": header.get("RESTWAV")})
+    if line is not None:
+        raise NotHalphaError(
+            f"{array.path}: this is not H-alpha: the wavelength is {line:g} (CHASE's Fe I is in _FE files)"
+        )
+    assert description.spectral_axis is not None
+    spectral, order = spectral_cards(header, description.spectral_axis), [1, 2]
+    order.insert(axes.index(description.spectral_axis), 3)
+    unit = u.Unit(str(header["BUNIT"]), parse_strict="silent") if "BUNIT" in header else None
+    data = StoredCube(array).lazy()
 
+    def on_grid(disk: Disk, meta: dict[str, Any]) -> HalphaCube:
+        meta = array.header | dict(disk.cards) | {LIMB_CHECK: disk.limb_check} | meta
+        wcs = cube_wcs(disk, spectral).sub(order)
+        return HalphaCube(data, wcs, unit=None if isinstance(unit, u.UnrecognizedUnit) else unit, meta=meta)
 
-def _lazy_cube(stored: StoredCube, wcs: WCS, unit: u.UnitBase | None, meta: dict[str, Any]) -> HalphaCube:
-    whole = StoredPart(stored, tuple(map(range, stored.shape)))
-    cube = HalphaCube(whole.lazy(), wcs, unit=unit, meta=meta)
-    cube._attach(whole)
-    return cube
-
-
-def _level1_cube(array: FitsArray, time: Time, fix_pointing: bool) -> HalphaCube:
-    header, stored = array.header, StoredCube(array)
-    first, step = chase.wavelengths(header)
-    meta = _keywords(header)
-    meta |= {"rest_wavelength": H_ALPHA * u.AA, "spectral_resolution": chase.SPECTRAL_RESOLUTION * u.AA}
-
-    def on_grid(disk: Disk) -> HalphaCube:
-        cube = _lazy_cube(stored, cube_wcs(disk, first, step), u.ct, meta | dict(disk.cards))
-        cube.disk = disk  # which spares working it out again from the WCS
-        return cube
-
-    disk = chase.stated_disk(header, (array.shape[1], array.shape[2]), time)
-    cube = on_grid(disk)
-    was_cut = array.shape[0] * abs(step) < chase.SPECTRAL_RANGE
-    if was_cut and abs((core := cube.measured_core()) - H_ALPHA) > CORE_TOLERANCE:
-        found = f"the header puts the line's core at {core:.2f} angstrom, not {H_ALPHA}"
-        raise InputError(f"{found}; if channels were cut out, move CRVAL3 to the first one kept")
-    if fix_pointing:
-        # A cut-out of one wing has no line centre, but its limb is as good.
-        nearest = int(abs(cube.offsets).argmin())
-        disk = chase.checked_disk(disk, cube.read_band(cube.offsets[nearest]))
-    end = time_in_header({"DATE-OBS": header.get("END_TIME")})
-    start = time_in_header(header)
-    duration = chase.SCAN_SECONDS if end is None or start is None else float((end - start).sec)
-    whole = str(header.get("FRM_NUM", "")).strip().endswith(f"~{disk.shape[0]}")
-    clock = ScanClock(array.path, disk, duration, rows_are_steps=whole and bool(header.get("INST_ROT")))
-    meta["scan_clock"] = clock
-    return on_grid(disk)
-
-
-def _standard_cube(array: FitsArray, time: Time) -> HalphaCube:
-    header = array.header.copy()
-    header["DATE-OBS"], header["MJD-OBS"] = time.isot, time.mjd
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FITSFixedWarning)
-        wcs = WCS(header, naxis=3)
-    unit = u.Unit(header["BUNIT"], parse_strict="silent") if header.get("BUNIT") else None
-    meta = {"NORTH": "header"} | _keywords(header)
-    cube = _lazy_cube(StoredCube(array), wcs, None if isinstance(unit, u.UnrecognizedUnit) else unit, meta)
-    cube.meta["rest_wavelength"] = cube.rest_wavelength
-    return cube
+    disk = description.disk.taken_as_right()
+    stated = on_grid(disk, {})
+    if fix_pointing or not description.has_scale:
+        disk = description.disk_in(stated.limb_image()).showing_the_sun()
+    meta = description.instrument.cube_meta(array, stated, disk)
+    return on_grid(disk, meta if "rest_wavelength" in meta else meta | {"rest_wavelength": stated.rest_wavelength})

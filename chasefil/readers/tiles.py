@@ -9,16 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import dask.array
 import imagecodecs
 import numpy as np
 
+from chasefil._util.stored_array import StoredArray
 from chasefil.exceptions import InputError
-from chasefil.readers.checks import reading
+from chasefil.readers.checks import decoding, reading
 from chasefil.readers.fits_files import FitsArray, open_fits
 
-#: Level 1 has no negative counts, whereas a damaged Rice stream wanders over the whole range of int16.
-LOWEST_SOUND_COUNT = -1000
+#: Rows with a lower count are checked: few valid files have one, whereas a damaged stream wanders all over int16.
+LOWEST_USUAL_COUNT = -1000
 
 
 class _RiceTiles(NamedTuple):
@@ -30,7 +30,7 @@ class _RiceTiles(NamedTuple):
 
 
 class StoredCube:
-    """A cube on disk, shaped (channel, y, x).
+    """A cube on disk, read by planes of its first axis, which is usually the wavelength.
 
     It holds no open file, so it can travel to workers. Rice tiles of one int16 row, CHASE's usual form, go straight
     to imagecodecs, which is twice as fast as astropy and scales with threads. All other forms go through astropy.
@@ -45,15 +45,23 @@ class StoredCube:
 
     def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
         """The given rows, in rising order, of one channel. Each may be left as 0 beyond its entry in ``widths``."""
+        self.array.check_unchanged()
+        with decoding(self.array.path), self._lock:
+            tiles = self._rice_tiles
+            if tiles is None:
+                with open_fits(self._plain_path) as hdus:
+                    hdu = hdus[self.array.index]
+                    parts = iter([int(channel), slice(int(rows[0]), int(rows[-1]) + 1), slice(None)])
+                    index = tuple(
+                        next(parts) if axis in self.array.sizes else 0 for axis in range(len(hdu.shape), 0, -1)
+                    )
+                    return np.asarray(hdu.section[index], "f4")[rows - rows[0]]
         with reading(self.array.path):
-            with self._lock:
-                tiles = self._rice_tiles
-                if tiles is None:
-                    with open_fits(self._plain_path) as hdus:
-                        hdu = hdus[self.array.index]
-                        index = (0,) * (len(hdu.shape) - 3) + (int(channel), slice(int(rows[0]), int(rows[-1]) + 1))
-                        return np.asarray(hdu.section[index], "f4")[rows - rows[0]]
             return self._decode(tiles, channel, rows, widths)
+
+    def lazy(self) -> StoredArray:
+        """All of it, as a dask array."""
+        return StoredArray.of(StoredPart(self, tuple(map(range, self.shape))))
 
     @cached_property
     def _plain_path(self) -> Path:
@@ -97,14 +105,24 @@ class StoredCube:
                 imagecodecs.rcomp_decode(stored[start:end], nblock=tiles.block, out=row[:width])
         except (imagecodecs.RcompError, ValueError) as error:
             raise damaged from error
-        # Rice has no checksum. Zeroed bytes decode as a constant row, which a sound file stores in a few bytes.
+        # Rice has no checksum. Zeroed bytes decode as a constant row, which a valid file stores in a few bytes.
         lowest = image.min(1)
-        constant = (image.max(1) == lowest) & (lengths > 8 + self.shape[2] // 8)
-        if lowest.min() < LOWEST_SOUND_COUNT or (constant & (widths == self.shape[2])).any():
-            raise damaged
-        if constant.any():  # perhaps only the dark sky was decoded
-            self._decode(tiles, channel, rows[constant], np.full(constant.sum(), self.shape[2]))
+        odd = (lowest < LOWEST_USUAL_COUNT) | ((image.max(1) == lowest) & (lengths > 8 + self.shape[2] // 8))
+        for start, length in zip(starts[odd].tolist(), lengths[odd].tolist(), strict=True):
+            # A valid stream ends in its last byte, neither before nor after.
+            whole, short = (
+                self._fills_a_row(stored[start : start + size], tiles.block) for size in (length, length - 1)
+            )
+            if short or not whole:
+                raise damaged
         return image
+
+    def _fills_a_row(self, stream: Any, block: int) -> bool:
+        try:
+            imagecodecs.rcomp_decode(stream, nblock=block, out=np.empty(self.shape[2], "i2"))
+        except (imagecodecs.RcompError, ValueError):
+            return False
+        return True
 
 
 @dataclass(frozen=True)
@@ -124,11 +142,6 @@ class StoredPart:
     def cut(self, index: tuple[slice, ...]) -> "StoredPart":
         """A box within this one."""
         return StoredPart(self.stored, tuple(span[part] for span, part in zip(self.ranges, index, strict=True)))
-
-    def lazy(self) -> dask.array.Array:
-        """The box as a dask array."""
-        empty = np.empty((0, 0, 0), self.dtype)
-        return dask.array.from_array(self, chunks=(1, 1024, -1), name=False, fancy=False, meta=empty)
 
     def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
         """As `HalphaCube.read_rows`."""

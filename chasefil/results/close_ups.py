@@ -14,7 +14,7 @@ from chasefil._util.units import KM_PER_S
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.straightening import strip_grid
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import stated_disk
+from chasefil.readers.observations import disk_of
 
 MARGIN = 25.0  # arcsec around a track
 MOST_SAMPLES = 300  # along a side: the page shows no more
@@ -31,7 +31,7 @@ def close_ups(
     for filament in filaments:
         if track := tracks[filament.label]:
             pieces[track].append(filament)
-    grid = stated_disk(image)
+    grid = disk_of(image)
     return {track: _close_up(group, image.data, grid, velocity) for track, group in pieces.items()}
 
 

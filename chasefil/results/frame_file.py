@@ -16,10 +16,10 @@ from chasefil._util.files import whole_file
 from chasefil.cloud.fit import QUANTITIES, CloudFit
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import pixels_of_map
 from chasefil.preprocessing.darkness import Darkness
-from chasefil.readers.checks import check_size, reading
+from chasefil.readers.checks import check_size
 from chasefil.readers.fits_files import open_fits
+from chasefil.readers.observations import pixels_of_map
 from chasefil.results.provenance import check_format, fits_cards, provenance
 from chasefil.results.sparse_fits import SparseImages
 from chasefil.visualization.pictures import grey_levels
@@ -107,29 +107,29 @@ class FrameFile:
 
     def record(self) -> dict[str, Any]:
         """Its provenance, its input and its measurements."""
-        with reading(self.path), open_fits(self.path, disable_image_compression=True) as hdus:
+        with open_fits(self.path, disable_image_compression=True) as hdus:
             return _record(hdus)
 
     def catalog(self, *, preview: bool = True) -> FilamentCatalog:
         """Its filaments. Their image is a small 8-bit copy of the input, or None without ``preview``."""
-        with reading(self.path), open_fits(self.path) as hdus:
+        with open_fits(self.path) as hdus:
             record, disk = _record(hdus), _disk(hdus["LABELS"])
             known = {row["label"]: row for row in record["filaments"]}
             filaments = tuple(replace(one, known=known[one.label]) for one in filaments_in(hdus["LABELS"].data, disk))
             lost = hdus["LOST"].data > 0 if record["lost"] else None
-            binning = record.get("darkness_binning")
+            binning = record["darkness_binning"]
             darkness = Darkness.from_levels(hdus["DARKNESS"].data, binning) if binning else None
             image = _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data) if preview else None
         return FilamentCatalog(filaments, disk, image, tuple(record["problems"]), lost, record["meta"], darkness)
 
     def image(self, name: str) -> GenericMap:
         """One of its images, such as ``"VELOCITY"``."""
-        with reading(self.path), open_fits(self.path) as hdus:
+        with open_fits(self.path) as hdus:
             return _disk(hdus[name]).to_map(hdus[name].data, u.Unit(hdus[name].header.get("BUNIT", "")))
 
     def cloud(self) -> CloudFit | None:
         """Its cloud fit, without the spectra; None if the input was a single image."""
-        with reading(self.path), open_fits(self.path) as hdus:
+        with open_fits(self.path) as hdus:
             stored = _record(hdus)["cloud"]
             if stored is None:
                 return None

@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from chasefil._util import plotting
 from chasefil._util.files import whole_file
-from chasefil.geometry.pointing import stated_disk
+from chasefil.readers.observations import disk_of
 from chasefil.results.by_frame import StoredFrame, stored_frames
 from chasefil.results.close_ups import close_ups
 from chasefil.results.run import Run
@@ -54,7 +54,7 @@ def _draw(frame: StoredFrame, folder: Path) -> None:
 
     velocity = file.image("VELOCITY").data if any("velocity" in one.known for one in catalog) else None
     views = {
-        "to_picture": (view_of(stated_disk(catalog.image), PICTURE_SIDE) / PICTURE_SIDE).tolist(),
+        "to_picture": (view_of(disk_of(catalog.image), PICTURE_SIDE) / PICTURE_SIDE).tolist(),
         "tracks": close_ups(catalog.filaments, tracks, catalog.image, velocity),
     }
     with whole_file(folder / "views" / f"{file.path.stem}.js") as partial:

@@ -1,6 +1,6 @@
 """A finished run, read back from its folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -27,12 +27,12 @@ class Run:
         The run's folder.
     """
 
-    def __init__(self, folder: PathLike) -> None:
+    def __init__(self, folder: PathLike, *, failures: Sequence[str] = ()) -> None:
         self.folder = Path(folder)
         #: A row for each input.
         self.frames: QTable = read_table(self.folder / "frames.ecsv")
         #: One line for each input that failed in the call that returned this object.
-        self.failures: list[str] = []
+        self.failures: list[str] = list(failures)
 
     def __repr__(self) -> str:
         statuses = list(self.frames["status"])
@@ -78,14 +78,11 @@ class Run:
     def tracks(self) -> Tracks:
         """The tracks, with the identities, links and events that were stored."""
         frames = [Frame.of(number, self.file(number).catalog(preview=False)) for number in range(len(self))]
-        if "turn" in self.frames.colnames:
-            frames = [frame.turned(float(self.frames["turn"][frame.number].value)) for frame in frames]
+        frames = [frame.turned(float(self.frames["turn"][frame.number].value)) for frame in frames]
         rows = zip(*(self.catalog[name].tolist() for name in ("frame", "label", "track")), strict=True)
         identities = {Sighting(frame, label): track for frame, label, track in rows if track}
         ends = zip(
             *(self.links[name].tolist() for name in ("earlier_frame", "earlier_label", "frame", "label")), strict=True
         )
         edges = [(Sighting(*edge[:2]), Sighting(*edge[2:])) for edge in ends]
-        tracks = Tracks(frames, Links(identities, edges), self.frames.meta["settings"]["tracker"])
-        tracks.events = self.events
-        return tracks
+        return Tracks(frames, Links(identities, edges), self.frames.meta["settings"]["tracker"], self.events)

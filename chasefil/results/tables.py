@@ -13,7 +13,7 @@ from astropy.table import Column, MaskedColumn, QTable
 from chasefil._util.columns import Heading, make_table
 from chasefil._util.files import whole_file
 from chasefil.filaments.columns import LABEL, TIME
-from chasefil.readers.checks import reading
+from chasefil.readers.checks import decoding
 from chasefil.results.provenance import check_format, printable, provenance
 from chasefil.tracking.tracks import FRAME, Tracks
 
@@ -75,7 +75,7 @@ def write_tables(folder: Path, rows: Sequence[Mapping[str, Any]], tracks: Tracks
 
 def read_table(path: Path) -> QTable:
     """One of the tables, with text that is empty as an empty string."""
-    with reading(path):
+    with decoding(path):
         table = QTable.read(path.read_text("utf-8").splitlines(), format="ascii.ecsv")
         check_format(table.meta.get("format_version"))
     for name in table.colnames:

@@ -24,7 +24,7 @@ class Detector:
     Parameters
     ----------
     weights
-        A file written by `~chasefil.training.training.train`. None takes the shipped weights.
+        A file written by `~chasefil.train`. None takes the shipped weights.
     device
         ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. None takes CUDA where it is present.
 

@@ -1,6 +1,7 @@
 """Choosing where the network runs, and in which precision."""
 
 import torch
+from llvmlite import binding
 
 from chasefil.exceptions import InputError
 
@@ -22,5 +23,5 @@ def has_bfloat16(device: torch.device) -> bool:
     """Tell whether the hardware computes in bfloat16 itself. Emulated, it is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    # torch's public query of CPU features is missing from the older releases that we support.
-    return torch.cpu._is_avx512_bf16_supported()
+    # The older releases of torch that we support have no public query of the processor; numba's compiler has.
+    return bool(binding.get_host_cpu_features().get("avx512bf16"))

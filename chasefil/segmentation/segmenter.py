@@ -1,25 +1,27 @@
 """From an observation to its catalogue of filaments."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sunpy.map import GenericMap
 
 from chasefil._util.files import PathLike
-from chasefil.cube import HalphaCube, image_of
+from chasefil._util.units import other_wavelength
+from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.pieces import label_filaments
-from chasefil.geometry.pointing import other_wavelength
 from chasefil.preprocessing.darkness import Darkness
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.preprocessing.quality import problems_of
+from chasefil.readers.observations import image_of
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.spectral import with_spectra
-from chasefil.training import training
-from chasefil.training.history import History
-from chasefil.training.metrics import Scores
-from chasefil.training.pairs import Images, Labels
+
+if TYPE_CHECKING:
+    from chasefil.training.history import History
+    from chasefil.training.metrics import Scores
+    from chasefil.training.pairs import Images, Labels
 
 
 class FilamentSegmenter:
@@ -59,7 +61,7 @@ class FilamentSegmenter:
             kind = type(observation).__name__
             raise InputError(f"detect takes a HalphaCube or a Map, not a {kind}; see read_cube and read_image")
         image = image_of(observation)
-        if (wavelength := other_wavelength(image)) is not None:
+        if (wavelength := other_wavelength(image.meta)) is not None:
             raise NotHalphaError(f"this is not an H-alpha image: its header gives the wavelength {wavelength:g}")
         flat = FlatImage.of(image)
         mask = self._detector.mask(flat)
@@ -69,19 +71,23 @@ class FilamentSegmenter:
         lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
         meta = {"weights_sha256": self.weights_hash, "usable_share": flat.usable_share}
         catalog = FilamentCatalog(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta, Darkness.of(flat))
-        return catalog.with_contrast(flat.contrast)
+        return catalog.with_contrast(flat.relative)
 
     def train(
-        self, images: Images, labels: Labels, out: PathLike, *, fine_tune: bool = False, **options: Any
-    ) -> History:
+        self, images: "Images", labels: "Labels", out: PathLike, *, fine_tune: bool = False, **options: Any
+    ) -> "History":
         """Train on labelled images, and write weights for ``FilamentSegmenter(out)``.
 
         With ``fine_tune``, training starts from this segmenter's weights. The other arguments are those of
-        `chasefil.training.training.train`, such as ``preset="paper"``, ``steps`` and ``resume``.
+        `chasefil.train`, such as ``preset="paper"``, ``steps`` and ``resume``.
         """
+        from chasefil.training import training  # which builds on this package, and which detection does not need
+
         options = {"device": self.device, "start_from": self._detector.path if fine_tune else None} | options
         return training.train(images, labels, out, **options)
 
-    def evaluate(self, images: Images, labels: Labels) -> Scores:
+    def evaluate(self, images: "Images", labels: "Labels") -> "Scores":
         """Precision, recall and IoU on labelled images, which should be ones that it was not trained on."""
+        from chasefil.training import training
+
         return training.evaluate(images, labels, self.weights, self.device)

@@ -25,7 +25,7 @@ FAR_WING = 1.25  # angstrom: beyond it the light is the photosphere's
 STRONG, FAINT, STRONG_AREA = 0.3, 0.1, 200.0
 THREAD = 3.0  # arcsec
 #: A penumbra has under 0.9 of the photosphere's brightness, which granules and pores of this area do not mimic.
-SUNSPOT_CONTRAST, SUNSPOT_AREA = 0.86, 30.0
+SUNSPOT_BRIGHTNESS, SUNSPOT_AREA = 0.86, 30.0
 
 
 def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage) -> np.ndarray:
@@ -35,12 +35,12 @@ def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage) -> np.ndar
     if not offsets or min(bands.disk.shape) < 2 or not bands.trusted.any():
         return mask
     read = dict(zip(offsets, thread_map(lambda offset: bands.read(bands.nearest(offset)), offsets), strict=True))
-    contrast, area = {offset: band.contrast for offset, band in read.items()}, bands.disk.scale**2
-    spots = grown(large_pieces((_continuum(contrast) < SUNSPOT_CONTRAST) & bands.trusted, SUNSPOT_AREA / area), 1)
+    relative, area = {offset: band.relative for offset, band in read.items()}, bands.disk.scale**2
+    spots = grown(large_pieces((_continuum(relative) < SUNSPOT_BRIGHTNESS) & bands.trusted, SUNSPOT_AREA / area), 1)
 
     mask = mask.copy()
     for side in (-1, 1):
-        darkening = _darkening(contrast, side) * (bands.trusted & ~spots)
+        darkening = _darkening(relative, side) * (bands.trusted & ~spots)
         strong = large_pieces(darkening > STRONG, STRONG_AREA / area)
         if not strong.any():
             continue
@@ -58,18 +58,18 @@ def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage) -> np.ndar
     return large_pieces(mask & flat.usable, SMALLEST_PIECE / flat.disk.scale**2)
 
 
-def _continuum(contrast: Mapping[float, np.ndarray]) -> np.ndarray:
-    """The photosphere's contrast: a cloud may darken any one of the far wing's bands, but not all."""
-    far = [plane for offset, plane in contrast.items() if abs(offset) > FAR_WING]
-    return np.max(far, axis=0) if len(far) > 1 else np.ones_like(next(iter(contrast.values())))
+def _continuum(relative: Mapping[float, np.ndarray]) -> np.ndarray:
+    """The photosphere's relative brightness: a cloud may darken any one of the far wing's bands, but not all."""
+    far = [plane for offset, plane in relative.items() if abs(offset) > FAR_WING]
+    return np.max(far, axis=0) if len(far) > 1 else np.ones_like(next(iter(relative.values())))
 
 
-def _darkening(contrast: Mapping[float, np.ndarray], side: int) -> np.ndarray:
+def _darkening(relative: Mapping[float, np.ndarray], side: int) -> np.ndarray:
     """How much darker one wing is than the other, at the offset where that is most."""
-    continuum = _continuum(contrast)
+    continuum = _continuum(relative)
     ratios = [
-        plane / np.minimum(contrast.get(-offset, continuum), 1)
-        for offset, plane in contrast.items()
+        plane / np.minimum(relative.get(-offset, continuum), 1)
+        for offset, plane in relative.items()
         if offset * side > 0
     ]
     return 1 - np.min([np.ones_like(continuum), *ratios], axis=0)

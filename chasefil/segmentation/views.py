@@ -68,7 +68,7 @@ class View:
             inner[0] = _resized(image / image.mean(), shape)
         else:
             usable = _resized(flat.usable[window].view(np.uint8), shape)
-            np.multiply(_normalized(_resized(flat.contrast[window], shape), usable), usable, out=inner[0])
+            np.multiply(_normalized(_resized(flat.relative[window], shape), usable), usable, out=inner[0])
             np.multiply(_resized(flat.disk.mu()[window], shape), usable, out=inner[1])
         return cls(planes, window)
 
@@ -95,11 +95,11 @@ def _binned(image: np.ndarray) -> np.ndarray:
     return _resized(image[: rows * _BIN, : columns * _BIN], (rows, columns))
 
 
-def _normalized(contrast: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Express contrast so that no offset, gain or large-scale gradient of the image changes it."""
-    binned, weights = _binned(contrast), _binned(usable).astype(np.float32)
+def _normalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Express brightness so that no offset, gain or large-scale gradient of the image changes it."""
+    binned, weights = _binned(relative), _binned(usable).astype(np.float32)
     if not weights.any():
-        return np.zeros_like(contrast)
+        return np.zeros_like(relative)
     scatter = _quiet_scatter(binned, weights)
     limit, level = 1.5 * scatter, np.median(binned[weights > 0])
     # Clipping keeps filaments and plage from dragging the background along, but moves it only so far in a round.
@@ -108,8 +108,8 @@ def _normalized(contrast: np.ndarray, usable: np.ndarray) -> np.ndarray:
     background = np.clip(level, mean - limit, mean + limit)
     for _ in range(3):
         background += _smoothed((binned - background).clip(-limit, limit), weights)
-    departure: np.ndarray = cv2.resize(background, contrast.shape[::-1])
-    np.subtract(contrast, departure, out=departure)
+    departure: np.ndarray = cv2.resize(background, relative.shape[::-1])
+    np.subtract(relative, departure, out=departure)
     departure /= 3 * scatter
     # Linear through the quiet Sun and faint filaments, logarithmic for flares and umbrae.
     return np.arcsinh(departure, out=departure)

@@ -12,7 +12,7 @@ from sunpy.map import GenericMap
 from chasefil._util.files import PathLike, whole_file
 from chasefil._util.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT
 from chasefil.cloud.forward import cloud_spectrum
-from chasefil.cube import HalphaCube, cube_wcs
+from chasefil.cube import LIMB_CHECK, HalphaCube, air_wavelengths, cube_wcs
 from chasefil.geometry.disk import Disk
 from chasefil.readers.instruments import chase
 
@@ -105,8 +105,14 @@ class SimulatedScan:
 
     def cube(self) -> HalphaCube:
         """The spectra as a cube in memory."""
-        meta = {**self.disk.cards, "spectral_resolution": chase.SPECTRAL_RESOLUTION * u.AA}
-        return HalphaCube(self.counts, cube_wcs(self.disk, H_ALPHA + FIRST_OFFSET, STEP), unit=u.ct, meta=meta)
+        meta = {
+            **self.disk.cards,
+            LIMB_CHECK: self.disk.limb_check,
+            "spectral_resolution": chase.SPECTRAL_RESOLUTION * u.AA,
+        }
+        return HalphaCube(
+            self.counts, cube_wcs(self.disk, air_wavelengths(H_ALPHA + FIRST_OFFSET, STEP)), unit=u.ct, meta=meta
+        )
 
     def write(self, folder: PathLike) -> Path:
         """Write the scan into a folder, laid out and named as a CHASE level-1 file, and give its path."""

@@ -7,12 +7,12 @@ import astropy.units as u
 import cv2
 import numpy as np
 
-from chasefil._util.units import value_in
-from chasefil.geometry.disk import Disk, rotation_matrix
+from chasefil._util.times import TimeLike, given_time
+from chasefil._util.units import check_settings, quantity_input, value_in
+from chasefil.geometry.disk import Disk, LimbCheck, rotation_matrix
 from chasefil.geometry.rotation import Anchors
 from chasefil.geometry.viewpoint import Viewpoint
 from chasefil.readers.instruments import chase
-from chasefil.readers.times import TimeLike, given_time
 from chasefil.simulation.scan import SimulatedScan
 
 PER_DEGREE = 8  # pixels of the globe's chart
@@ -47,7 +47,10 @@ class SimulatedSun:
     seed: int = 0
     start: TimeLike = "2023-09-16T04:00:00"
     filaments: int = 9
-    eruption: u.Quantity | None = None
+    eruption: u.Quantity[u.hour] | None = None
+
+    def __post_init__(self) -> None:
+        check_settings(self)
 
     @cached_property
     def _chart(self) -> dict[str, np.ndarray]:
@@ -92,12 +95,13 @@ class SimulatedSun:
             "wing": (1 + 0.01 * field(2)) * (1 - cv2.GaussianBlur(spots, (0, 0), 1.5)),
         }
 
+    @quantity_input
     def scan(
         self,
-        elapsed: u.Quantity | None = None,
+        elapsed: u.Quantity[u.hour] | None = None,
         *,
         binning: int = 4,
-        roll: u.Quantity | None = None,
+        roll: u.Quantity[u.deg] | None = None,
         offset: tuple[float, float] = (0, 0),
     ) -> SimulatedScan:
         """The Sun as CHASE would see it, ``elapsed`` after the start.
@@ -109,8 +113,8 @@ class SimulatedSun:
         start = given_time(self.start)
         view, side = Viewpoint.earth(given_time((start + hours * u.hour).isot[:19])), 4224 // binning
         matrix = chase.PLATE_SCALE * binning * rotation_matrix(0 if roll is None else roll.to_value(u.deg))
-        cards = {"INSTRUME": "simulated", "HA_LIMB": chase.LIMB_HEIGHT * view.solar_radius}
-        disk = Disk((side, side), np.add(offset, side / 2), matrix, view, cards)
+        limb = LimbCheck(chase.LIMB_HEIGHT * view.solar_radius, 1.0)
+        disk = Disk((side, side), np.add(offset, side / 2), matrix, view, {"INSTRUME": "simulated"}, limb)
 
         rows, columns = np.nonzero(disk.mu() > 0.01)
         anchors = Anchors.at(disk.to_sky(np.c_[columns, rows]), view, chase.LIMB_HEIGHT)

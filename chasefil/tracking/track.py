@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 
 from chasefil._util import plotting
 from chasefil._util.columns import Heading, make_table
-from chasefil.cube import grid_of
+from chasefil._util.units import quantity_input
 from chasefil.dynamics.time_distance import TimeDistance, time_distance
 from chasefil.filaments.columns import CLOUD_COLUMNS, SHAPE_COLUMNS, TIME
 from chasefil.filaments.curves import left_of
 from chasefil.filaments.filament import Filament
-from chasefil.geometry.pointing import stated_disk
+from chasefil.readers.observations import disk_of
 from chasefil.tracking.frames import anchors_of
 from chasefil.visualization.pictures import images_at
 
@@ -98,7 +98,7 @@ class Track:
         The first image after its last sighting is shown too, where it would have been.
         """
         seen = {pieces[0].disk.viewpoint.isot: pieces for pieces in self.sightings}
-        timed = sorted(((grid_of(image).viewpoint.isot, image) for image in images), key=lambda pair: pair[0])
+        timed = sorted(((disk_of(image).viewpoint.isot, image) for image in images), key=lambda pair: pair[0])
         later = [pair for pair in timed if pair[0] > max(seen)][:1]
         timed = [pair for pair in timed if pair[0] in seen] + later
         chosen = [
@@ -112,7 +112,7 @@ class Track:
         figure = plotting.new_figure(4.4 * columns, 4.2 * rows)
         grid = figure.add_gridspec(rows, columns)
         for index, (time, image) in enumerate(shown):
-            disk = stated_disk(image)
+            disk = disk_of(image)
             pixels = disk.to_pixels(anchors.seen_from(disk.viewpoint)[0])
             half = 0.6 * np.ptp(pixels, axis=0).max() + 30 / disk.scale
             x, y = np.clip((pixels.min(0) + pixels.max(0)) / 2, 0, np.array(disk.shape[::-1]) - 1)
@@ -124,8 +124,9 @@ class Track:
                 piece.plot(axes)
         return figure
 
+    @quantity_input
     def time_distance(
-        self, images: Iterable[Any], path: SkyCoord | None = None, width: u.Quantity = 5 * u.arcsec
+        self, images: Iterable[Any], path: SkyCoord | None = None, width: u.Quantity[u.arcsec] = 5 * u.arcsec
     ) -> TimeDistance:
         """Sample Maps or cubes along one path that turns with the Sun, so that the filament's own motion shows.
 

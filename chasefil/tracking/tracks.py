@@ -33,7 +33,8 @@ EVENT_COLUMNS = {
 class Tracks:
     """The result of `FilamentTracker.track`: ``tracks[n]`` is the `Track` whose identity is ``n``, from 1."""
 
-    def __init__(self, frames: Sequence[Frame], links: Links, method: str) -> None:
+    def __init__(self, frames: Sequence[Frame], links: Links, method: str, events: QTable | None = None) -> None:
+        self._stored_events = events
         self.frames, self.method, self._edges = tuple(frames), method, links.edges
         numbers = {track: number for number, track in enumerate(dict.fromkeys(links.tracks.values()), 1)}
         #: The track of each (frame, label) that has one.
@@ -103,6 +104,8 @@ class Tracks:
     @cached_property
     def events(self) -> QTable:
         """A row for each event: ``time``, ``track``, ``event`` and ``other_track``."""
+        if self._stored_events is not None:
+            return self._stored_events
         rows = [
             dict(zip(EVENT_COLUMNS, (self._sound[step].viewpoint.isot, *event), strict=True))
             for step, *event in Chronicle(self._sound, self.graph, self._histories).events()

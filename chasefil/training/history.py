@@ -14,7 +14,7 @@ __all__ = ["History"]
 
 @dataclass(frozen=True)
 class History:
-    """What `~chasefil.training.training.train` did.
+    """What `~chasefil.train` did.
 
     Attributes
     ----------

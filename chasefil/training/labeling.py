@@ -18,14 +18,14 @@ from chasefil import __version__
 from chasefil._util import plotting
 from chasefil._util.boxes import large_pieces
 from chasefil._util.files import PathLike, whole_file
-from chasefil._util.units import value_in
+from chasefil._util.units import SQUARE_ARCSEC, check_settings, value_in
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
 from chasefil.filaments.pieces import SMALLEST_PIECE
 from chasefil.geometry.disk import Disk
 from chasefil.preprocessing.bands import Bands
 from chasefil.preprocessing.flat_image import FlatImage
-from chasefil.readers.checks import reading
+from chasefil.readers.checks import decoding
 
 FORMAT_VERSION = 1
 #: Angstrom from line centre. Spectra are averaged into these bands, so that classes carry from scan to scan.
@@ -59,11 +59,12 @@ class SpectralLabeler:
     """
 
     classes: int = 30
-    min_area: u.Quantity = field(default_factory=lambda: SMALLEST_PIECE * u.arcsec**2)
-    closing: u.Quantity = field(default_factory=lambda: 5.2 * u.arcsec)
+    min_area: u.Quantity[SQUARE_ARCSEC] = field(default_factory=lambda: SMALLEST_PIECE * u.arcsec**2)
+    closing: u.Quantity[u.arcsec] = field(default_factory=lambda: 5.2 * u.arcsec)
     seed: int = 0
 
     def __post_init__(self) -> None:
+        check_settings(self)
         if not 2 <= self.classes <= 255:
             raise InputError("classes must be from 2 to 255")
         self._cleaning()
@@ -86,7 +87,7 @@ class SpectralLabeler:
             if offsets is not None and not np.array_equal(offsets, scan.offsets):
                 raise InputError("the cubes cover different parts of the line")
             offsets = scan.offsets
-            samples.append(_sample(scan.contrast, random))
+            samples.append(_sample(scan.relative, random))
         if offsets is None or sum(map(len, samples)) < self.classes:
             raise InputError(f"K-means needs {self.classes} spectra on the disk or more")
         sample = random.permutation(np.vstack(samples))[:SAMPLES]
@@ -97,16 +98,16 @@ class SpectralLabeler:
         return SpectralClasses(offsets, centers[order], tuple(chosen.tolist()), *self._cleaning())
 
 
-def _sample(contrast: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _sample(relative: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Spectra for K-means, half of them from the darkest tenth.
 
     An even sample of a disk would spend nearly every class on the quiet Sun, and leave two or three for filaments.
     """
-    if len(contrast) <= SAMPLES:
-        return contrast
-    lowest = contrast.min(1)
+    if len(relative) <= SAMPLES:
+        return relative
+    lowest = relative.min(1)
     dark = np.flatnonzero(lowest <= np.percentile(lowest, 10))
-    return contrast[np.r_[random.choice(dark, SAMPLES // 2), random.choice(len(contrast), SAMPLES // 2)]]
+    return relative[np.r_[random.choice(dark, SAMPLES // 2), random.choice(len(relative), SAMPLES // 2)]]
 
 
 def _judge(offsets: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -123,7 +124,7 @@ class _Spectra:
     disk: Disk
     pixels: np.ndarray
     offsets: np.ndarray
-    contrast: np.ndarray
+    relative: np.ndarray
 
     @classmethod
     def of(cls, cube: HalphaCube, offsets: np.ndarray | None = None) -> "_Spectra":
@@ -134,10 +135,10 @@ class _Spectra:
             raise InputError("no usable part of the solar disk is in view")
         if offsets is None:
             offsets = OFFSETS[[bands.covers(offset + np.copysign(BAND_WIDTH / 2, offset)) for offset in OFFSETS]]
-        contrast = np.empty((np.count_nonzero(bands.trusted), len(offsets)), "f4")
+        relative = np.empty((np.count_nonzero(bands.trusted), len(offsets)), "f4")
         for band, offset in enumerate(offsets):
-            contrast[:, band] = bands.read(offset, BAND_WIDTH).contrast[bands.trusted]
-        return cls(bands.flat.disk, bands.trusted, offsets, np.minimum(contrast, BRIGHTEST, out=contrast))
+            relative[:, band] = bands.read(offset, BAND_WIDTH).relative[bands.trusted]
+        return cls(bands.flat.disk, bands.trusted, offsets, np.minimum(relative, BRIGHTEST, out=relative))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,7 +169,7 @@ class SpectralClasses:
 
     def _classify(self, spectra: _Spectra) -> np.ndarray:
         classes = np.full(spectra.disk.shape, -1, "i2")
-        classes[spectra.pixels] = pairwise_distances_argmin(spectra.contrast, self.centers.astype("f4"))
+        classes[spectra.pixels] = pairwise_distances_argmin(spectra.relative, self.centers.astype("f4"))
         return classes
 
     def classify(self, cube: HalphaCube) -> GenericMap:
@@ -212,7 +213,7 @@ class SpectralClasses:
     @classmethod
     def load(cls, path: PathLike) -> "SpectralClasses":
         """Read what `save` wrote."""
-        with reading(Path(path)):
+        with decoding(Path(path)):
             record: dict[str, Any] = json.loads(Path(path).read_bytes())
             if record.get("format_version") != FORMAT_VERSION or "spectral_classes" not in record:
                 raise InputError(f"this is not a file of chasefil's spectral classes in format {FORMAT_VERSION}")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
 from chasefil.segmentation.devices import has_bfloat16
@@ -82,7 +83,7 @@ class Loop:
         self._optimizer.step()
         # The mean reaches back over about the last fifth of the steps so far.
         share = min(5 / self.step, 1) if recipe.averaged else 1
-        torch._foreach_lerp_(*self._averaged, share)
+        get_ema_multi_avg_fn(1 - share)(*self._averaged, None)
         return loss.detach()
 
     def _validate(self, examples: Sequence[Example]) -> tuple[float, float]:

@@ -10,10 +10,9 @@ from sunpy.map import GenericMap
 
 from chasefil._util.files import PathLike
 from chasefil.exceptions import InputError, ReadError
-from chasefil.geometry.pointing import stated_disk
-from chasefil.geometry.regions import values_on_grid
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.readers.images import is_readable, read_image, read_mask, stem_of
+from chasefil.readers.observations import mask_values
 from chasefil.segmentation.views import View
 from chasefil.training.augmentation import Example
 
@@ -40,7 +39,7 @@ class Pair(NamedTuple):
         if label.shape != flat.usable.shape:
             raise InputError(f"{self.name}: the label's shape is {label.shape}, and the image's {flat.usable.shape}")
         if isinstance(self.image, GenericMap) and isinstance(self.label, GenericMap):
-            values_on_grid(self.label, stated_disk(self.image))  # refuses another WCS
+            mask_values(self.label, self.image, flat.disk)  # refuses another WCS
         if not flat.usable.any():
             raise InputError(f"{self.name}: the image shows none of the solar disk")
         return flat, label

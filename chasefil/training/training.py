@@ -55,7 +55,7 @@ def train(
         holds the state to resume from.
     preset
         ``"default"``, ``"paper"`` (Zheng et al. 2024; it needs a GPU in practice), or a
-        `~chasefil.segmentation.recipes.Recipe`.
+        `~chasefil.Recipe`.
     start_from
         A weights file to fine-tune, or ``"shipped"`` for the package's own. None starts from random weights.
     steps
@@ -67,7 +67,7 @@ def train(
     device
         ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. None takes CUDA where it is present.
     seed
-        Seeds torch, and so fixes the first weights and every batch.
+        Fixes the first weights and every batch.
     resume
         Whether to carry on from an interrupted call with the same arguments, if there was one.
     progress
@@ -75,7 +75,7 @@ def train(
 
     Returns
     -------
-    ~chasefil.training.history.History
+    ~chasefil.History
         The learning curves, and the scores on the held-out pairs.
     """
     out, chosen_device = Path(out), choose_device(device)
@@ -86,31 +86,35 @@ def train(
         raise InputError(f"{out} is a folder; name the weights file to write")
     training, validation, test = split(find_pairs(images, labels), validate, recipe.tested)
 
-    torch.manual_seed(seed)
-    if start_from is None:
-        first = Weights(UNet(recipe.architecture), recipe.view, Decision())
-    else:
-        first = Weights.load(SHIPPED_WEIGHTS if start_from == "shipped" else start_from)
-        if first.view != recipe.view:
-            raise InputError(f"{start_from}: these weights were trained with another preset; use that one")
-        recipe = replace(
-            recipe, architecture=first.network.architecture, learning_rate=recipe.learning_rate * _FINE_TUNING_RATE
-        )
-    loop = Loop(first.network, recipe, chosen_device, seed)
+    # The caller's own random numbers go on afterwards as if nothing had happened.
+    with torch.random.fork_rng([chosen_device] if chosen_device.type == "cuda" else []):
+        torch.default_generator.manual_seed(int(seed))
+        if chosen_device.type == "cuda":
+            torch.cuda.default_generators[chosen_device.index or torch.cuda.current_device()].manual_seed(int(seed))
+        if start_from is None:
+            first = Weights(UNet(recipe.architecture), recipe.view, Decision())
+        else:
+            first = Weights.load(SHIPPED_WEIGHTS if start_from == "shipped" else start_from)
+            if first.view != recipe.view:
+                raise InputError(f"{start_from}: these weights were trained with another preset; use that one")
+            recipe = replace(
+                recipe, architecture=first.network.architecture, learning_rate=recipe.learning_rate * _FINE_TUNING_RATE
+            )
+        loop = Loop(first.network, recipe, chosen_device, seed)
 
-    state_file = resume_file(out)
-    arguments = repr((recipe, int(seed), validate, [pair.name for pair in training]))
-    curves = _resumed(loop, state_file, arguments) if resume and state_file.exists() else []
+        state_file = resume_file(out)
+        arguments = repr((recipe, int(seed), validate, [pair.name for pair in training]))
+        curves = _resumed(loop, state_file, arguments) if resume and state_file.exists() else []
 
-    reading = tqdm([*training, *validation], desc="Reading", unit="image", disable=not progress)
-    examples = [pair.example(recipe.view) for pair in reading]
-    if not any(example.label.any() for example in examples[: len(training)]):
-        raise InputError("the training labels mark no filament on the disk")
-    for checkpoint in loop.run(examples[: len(training)], examples[len(training) :], progress):
-        curves.append(checkpoint)
-        if _best(curves) is checkpoint:
-            replace(first, network=loop.average).save(out)
-        write_tensors(state_file, "resume", loop.state(), {"arguments": arguments, "curves": curves})
+        reading = tqdm([*training, *validation], desc="Reading", unit="image", disable=not progress)
+        examples = [pair.example(recipe.view) for pair in reading]
+        if not any(example.label.any() for example in examples[: len(training)]):
+            raise InputError("the training labels mark no filament on the disk")
+        for checkpoint in loop.run(examples[: len(training)], examples[len(training) :], progress):
+            curves.append(checkpoint)
+            if _best(curves) is checkpoint:
+                replace(first, network=loop.average).save(out)
+            write_tensors(state_file, "resume", loop.state(), {"arguments": arguments, "curves": curves})
 
     if recipe.tuned and (validation or start_from is None):
         detector = Detector(out, device)

@@ -5,15 +5,12 @@ from matplotlib.figure import Figure
 from sunpy.map import GenericMap
 
 from chasefil._util import plotting
-from chasefil.cloud.background import ring_of
 from chasefil.filaments.filament import Filament
 
 
-def six_views(
-    filament: Filament, image: GenericMap, velocity: GenericMap, taken: np.ndarray, ring: tuple[float, float]
-) -> Figure:
-    """Outline with ring, velocity, skeleton, spine, straightened velocity, and its distributions."""
-    box, spine = filament.surroundings(ring[1] + 5), filament.spine()
+def six_views(filament: Filament, image: GenericMap, velocity: GenericMap, ring: np.ndarray, margin: float) -> Figure:
+    """Outline with the ring's pixels, velocity, skeleton, spine, straightened velocity, and its distributions."""
+    box, spine = filament.surroundings(margin), filament.spine()
     figure = plotting.new_figure(14, 2 * max(plotting.panel_height(box), 3.6))
     grid = figure.add_gridspec(4, 3)
     places = [grid[:2, 0], grid[:2, 1], grid[:2, 2], grid[2:, 0]]
@@ -26,7 +23,7 @@ def six_views(
             plotting.draw_map(axes, velocity, box, bar=title)
         else:
             plotting.draw_map(axes, image, box)
-    panels[0].plot(*ring_of(filament, taken, *ring).T, ".", color="gold", markersize=1, alpha=0.6)
+    panels[0].plot(*ring.T, ".", color="gold", markersize=1, alpha=0.6)
     for outline in filament.outline_pixels():
         panels[0].plot(*outline.T, color="tab:cyan", linewidth=0.8)
     panels[2].plot(*spine.skeleton.T, ".", color="gold", markersize=1.5)

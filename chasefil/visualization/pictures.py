@@ -10,11 +10,10 @@ from PIL import Image
 from sunpy.map import GenericMap
 
 from chasefil._util.files import whole_file
-from chasefil.cube import grid_of, image_of
 from chasefil.exceptions import InputError
 from chasefil.filaments.filament import Filament
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.pointing import pixels_of_map, stated_disk
+from chasefil.readers.observations import disk_of, image_of, pixels_of_map
 
 MOVIE_SIDE = 720  # pixels
 FIELD = 2100.0  # arcsec across a picture of the whole disk
@@ -25,7 +24,7 @@ def images_at(times: Collection[str], images: Iterable[Any]) -> Iterator[tuple[s
     """Those of some Maps or cubes that were taken at the given times, as Maps. There must be one at least."""
     found = False
     for image in images:
-        time = grid_of(image).viewpoint.isot
+        time = disk_of(image).viewpoint.isot
         if time in times:
             found = True
             yield time, image_of(image)
@@ -51,7 +50,7 @@ def view_of(disk: Disk, side: int) -> np.ndarray:
 
 def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[int, int], side: int) -> np.ndarray:
     """An RGB picture, top row first, of an image with outlines, spines and the non-zero ``names`` of the labels."""
-    disk = stated_disk(image)
+    disk = disk_of(image)
     view = view_of(disk, side)
     warp = np.c_[view[:, :2] @ disk.matrix, view @ [*disk.to_sky(np.zeros(2)), 1]]
     grey = grey_levels(pixels_of_map(image))

@@ -10,9 +10,9 @@ from sunpy.coordinates import HeliographicCarrington, Helioprojective, propagate
 import chasefil
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.limb import fit_limb
-from chasefil.geometry.pointing import stated_disk
 from chasefil.geometry.rotation import Anchors
 from chasefil.geometry.viewpoint import Viewpoint
+from chasefil.readers.observations import disk_of
 
 places = st.tuples(st.floats(-650, 650), st.floats(-650, 650))
 
@@ -20,10 +20,10 @@ places = st.tuples(st.floats(-650, 650), st.floats(-650, 650))
 @given(places, st.floats(0, 365))
 def test_heliographic_positions_agree_with_sunpy(place, day):
     view = Viewpoint.earth(START + day * u.day)
-    point = SkyCoord(*place * u.arcsec, frame=view.frame)
+    point = SkyCoord(*place * u.arcsec, frame=view.helioprojective)
     longitude, latitude, _ = view.to_globe(np.array(place))
     stonyhurst = point.heliographic_stonyhurst
-    carrington = point.transform_to(HeliographicCarrington(observer=view.frame.observer, obstime=view.time))
+    carrington = point.transform_to(HeliographicCarrington(observer=view.helioprojective.observer, obstime=view.time))
     assert (longitude, latitude) == pytest.approx((stonyhurst.lon.deg, stonyhurst.lat.deg), abs=1e-5)
     assert np.cos(np.radians(longitude + view.carrington_offset - carrington.lon.deg)) == pytest.approx(1, abs=1e-9)
     assert view.to_sky(longitude, latitude)[0] == pytest.approx(place, abs=1e-5)
@@ -33,7 +33,7 @@ def test_rotation_agrees_with_sunpy():
     before, after = Viewpoint.earth(START), Viewpoint.earth(START + 2 * u.day)
     sky = np.array([[-400.0, 300], [100, -650], [0, 0]])
     with propagate_with_solar_surface():
-        expected = SkyCoord(*sky.T * u.arcsec, frame=before.frame).transform_to(after.frame)
+        expected = SkyCoord(*sky.T * u.arcsec, frame=before.helioprojective).transform_to(after.helioprojective)
     moved, mu = Anchors.at(sky, before, 1.0).seen_from(after)
     assert moved == pytest.approx(np.c_[expected.Tx.arcsec, expected.Ty.arcsec], abs=0.2)
     assert (mu > 0).all()
@@ -47,7 +47,7 @@ def test_a_point_that_turns_behind_the_limb_has_negative_mu():
 @given(places, st.floats(-180, 180), st.floats(0.3, 4))
 def test_a_grid_and_its_header_agree_with_the_wcs(center, angle, scale):
     image = sky_map(np.zeros((300, 400)), scale, center, angle=angle)
-    disk, pixels = stated_disk(image), np.array([[0.0, 0], [399, 17], [120, 299]])
+    disk, pixels = disk_of(image), np.array([[0.0, 0], [399, 17], [120, 299]])
     expected = image.wcs.pixel_to_world(*pixels.T)
     for found in (disk.coords(pixels), disk.to_map(image.data).wcs.pixel_to_world(*pixels.T)):
         assert np.c_[found.Tx.arcsec, found.Ty.arcsec] == pytest.approx(
@@ -57,7 +57,7 @@ def test_a_grid_and_its_header_agree_with_the_wcs(center, angle, scale):
 
 
 def test_coordinates_from_another_observer_are_transformed():
-    disk = stated_disk(sky_map(np.zeros((100, 100)), 20))
+    disk = disk_of(sky_map(np.zeros((100, 100)), 20))
     aside = SkyCoord(30 * u.deg, 0 * u.deg, 1 * u.AU, frame="heliographic_stonyhurst", obstime=START)
     beneath = SkyCoord(0 * u.arcsec, 0 * u.arcsec, frame=Helioprojective(observer=aside, obstime=START))
     assert disk.to_sky(disk.pixels_of(beneath))[0] == pytest.approx(955 * 0.5, abs=5)
@@ -74,8 +74,8 @@ def _disk_picture(center, radius, shape=(500, 540)):
 @given(st.floats(230, 310), st.floats(220, 280), st.floats(90, 245))
 def test_the_limb_is_found_to_a_fraction_of_a_pixel(x, y, radius):
     limb = fit_limb(_disk_picture((x, y), radius)[0])
-    assert limb.center == pytest.approx((x, y), abs=0.2)
-    assert limb.radius == pytest.approx(radius, abs=0.5)
+    assert limb.ellipse.center == pytest.approx((x, y), abs=0.2)
+    assert limb.ellipse.radius == pytest.approx(radius, abs=0.5)
 
 
 def test_a_bright_ring_and_logos_do_not_move_the_limb():
@@ -84,8 +84,8 @@ def test_a_bright_ring_and_logos_do_not_move_the_limb():
     picture += 150 * (distance > 200) * np.exp(-np.abs(distance - 200) / 3)
     picture[5:45, 5:60] = picture[470:490, 380:530] = 255
     limb = fit_limb(picture)
-    assert limb.center == pytest.approx((265, 255), abs=0.3)
-    assert limb.radius == pytest.approx(200, abs=1)
+    assert limb.ellipse.center == pytest.approx((265, 255), abs=0.3)
+    assert limb.ellipse.radius == pytest.approx(200, abs=1)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from PIL import Image
 from scipy import ndimage
 
 import chasefil
-from chasefil.readers.times import given_time, time_in_name
 
 NAME = "halpha_20230916_040000"
 RADIUS, MARK = 954.3, (300.0, 450.0)  # arcsec: the Sun's on that day, and a dark spot's place
@@ -88,26 +87,6 @@ def test_a_picture_without_a_date_asks_for_one(tmp_path):
     assert chasefil.read_image(tmp_path / "sun_20230916.png", date="2023-09-16 04:00").date.isot.endswith(
         "04:00:00.000"
     )
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["20110109104734Ch.jpeg", "bbso_fl_20110109_104734.jpg", "RSM2011_01_09T10_47_34_HA.fits", "20110109.104734.png",
-     "cam 2 2011-01-09 10.47.34 (1).png", "20110109T104734123Z.png"],
-)  # fmt: skip
-def test_times_in_names(name):
-    assert time_in_name(name).isot == "2011-01-09T10:47:34.000"
-
-
-@pytest.mark.parametrize("text", ["2023-09-16T12:16:00+08:00", " 2023/09/16 04:16 UT", "2023-09-16T04:16:00Z"])
-def test_times_as_users_type_them(text):
-    assert given_time(text).isot == "2023-09-16T04:16:00.000"
-
-
-@pytest.mark.parametrize("text", ["01/02/2024", "yesterday", "2023-13-45T00:00", "", "now"])
-def test_an_ambiguous_time_is_refused(text):
-    with pytest.raises(chasefil.InputError, match="write it as"):
-        given_time(text)
 
 
 @settings(max_examples=12)

@@ -1,7 +1,7 @@
 """Files of every released format must open, whole, in every later release. Never write those in stored/ anew.
 
-stored/format_1 holds a run on two simulated scans of ``SimulatedSun(filaments=2)``, spectral classes fitted to the
-second, and an untrained network.
+stored/format_1 holds the release's run on four hourly scans of ``SimulatedSun(filaments=3, eruption=1 * u.hour)`` with
+``binning=16``, spectral classes fitted to a scan of ``SimulatedSun(filaments=2)``, and an untrained network.
 """
 
 from pathlib import Path
@@ -25,7 +25,7 @@ def test_a_run_of_format_1_opens_whole():
     loaded = result.tracks.to_table()
     for name in set(table.colnames) - {"time", "file"}:
         assert np.array_equal(np.asarray(loaded[name]), table[name], equal_nan=True), name
-    assert result.tracks.graph.number_of_edges() == len(Table.read(FORMAT_1 / "links.ecsv")) == 2
+    assert result.tracks.graph.number_of_edges() == len(Table.read(FORMAT_1 / "links.ecsv")) == 8
     for frame, path in enumerate(sorted(FORMAT_1.glob("frames/*"))):
         assert np.array_equal(result.filaments(frame).labels.data, fits.getdata(path, "LABELS"))
         assert np.array_equal(result.cloud(frame).velocity.data, fits.getdata(path, "VELOCITY"), equal_nan=True)

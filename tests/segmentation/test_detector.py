@@ -47,16 +47,16 @@ def test_a_filament_is_found_at_any_plate_scale(scene, zoom):
 @pytest.mark.parametrize(("gain", "gradient"), [(0.25, 0), (2.5, 0), (1, 0.08)])
 def test_contrast_and_gradients_do_not_change_the_mask(scene, gain, gradient):
     flat = scene[0]
-    changed = 1 + gain * (flat.contrast - 1) + gradient * np.linspace(-1, 1, 256, dtype=np.float32)
-    assert iou(Detector().mask(replace(flat, contrast=changed)), Detector().mask(flat)) > 0.9
+    changed = 1 + gain * (flat.relative - 1) + gradient * np.linspace(-1, 1, 256, dtype=np.float32)
+    assert iou(Detector().mask(replace(flat, relative=changed)), Detector().mask(flat)) > 0.9
 
 
 def test_a_shadow_over_a_quarter_of_the_field_is_no_filament():
     image, truth = painted(1, size=256)
     flat = FlatImage.of(cut_out(np.pad(image.data, ((0, 0), (0, 1024)), mode="symmetric")))
     shadow = np.interp(np.arange(1280), [600, 1000], [0, 0.2]).astype(np.float32)
-    faint = 1 + 0.25 * (flat.contrast - 1)
-    found = Detector().mask(replace(flat, contrast=faint - shadow))
+    faint = 1 + 0.25 * (flat.relative - 1)
+    found = Detector().mask(replace(flat, relative=faint - shadow))
     assert iou(found, np.pad(truth, ((0, 0), (0, 1024)), mode="symmetric")) > 0.75
 
 
@@ -64,7 +64,7 @@ def test_a_sunspot_is_not_taken(scene):
     flat = scene[0]
     radius = np.hypot(*np.ogrid[-40:216, -40:216])
     spot = cv2.GaussianBlur(np.select([radius < 8, radius < 17], [0.55, 0.85], 1).astype(np.float32), (0, 0), 1.5)
-    assert not Detector().mask(replace(flat, contrast=flat.contrast * spot))[radius < 17].any()
+    assert not Detector().mask(replace(flat, relative=flat.relative * spot))[radius < 17].any()
 
 
 def test_a_whole_simulated_disk_gives_its_filaments_and_no_sunspots(scan):
@@ -86,7 +86,7 @@ def test_nothing_is_found_where_the_image_is_not_usable(scene):
 def test_a_blank_image_has_no_filaments_however_little_is_usable(scene, side):
     usable = np.zeros((256, 256), bool)
     usable[:side, :side] = True
-    assert not Detector().mask(replace(scene[0], contrast=np.ones((256, 256), np.float32), usable=usable)).any()
+    assert not Detector().mask(replace(scene[0], relative=np.ones((256, 256), np.float32), usable=usable)).any()
 
 
 def test_the_papers_view_is_the_image_over_its_mean(scene):

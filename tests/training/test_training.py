@@ -150,3 +150,11 @@ def test_labels_that_cannot_be_paired_are_named(folders, tmp_path, name, message
     (folders[1] / name).touch()
     with pytest.raises(InputError, match=message):
         train(*folders, tmp_path / "w", **QUIET)
+
+
+def test_training_repeats_with_its_seed_and_leaves_the_callers_random_numbers_alone(pairs, tmp_path):
+    for name, callers_seed in (("first", 1), ("second", 2)):
+        state = torch.manual_seed(callers_seed).get_state()
+        train(pairs[0][:1], pairs[1][:1], tmp_path / name, preset=SMALL, steps=2, **QUIET)
+        assert torch.equal(torch.get_rng_state(), state)
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
