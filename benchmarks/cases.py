@@ -1,5 +1,6 @@
 """What is timed. Each function does its own set-up, and returns the seconds that one operation takes."""
 
+import io
 import subprocess
 import sys
 import tempfile
@@ -14,15 +15,17 @@ import astropy.units as u
 import numpy as np
 from astropy.io import fits
 from astropy.wcs import WCS
-from scipy import optimize
+from scipy import ndimage, optimize
 
 import chasefil
 from benchmarks.inputs import Inputs
+from chasefil.readers.observations import disk_of
 from chasefil.simulation.scan import quiet_profile
 
 Case = Callable[[Inputs], float]
 CURVE_FIT_SAMPLE = 400  # pixels; the time is scaled up to all of them
 REST = 6562.82
+FRAME_IMAGES = 12  # in the file of a scan's results
 
 
 def once(work: Callable[[], object]) -> float:
@@ -164,6 +167,45 @@ def _pair(inputs: Inputs) -> tuple[list, list, Path]:
     return [catalog.image], [catalog.to_mask()], inputs.scratch / "weights.safetensors"
 
 
+def _mask(inputs: Inputs) -> np.ndarray:
+    return inputs.detected()[1].to_mask()
+
+
+def _large_pieces(mask: np.ndarray) -> object:
+    from chasefil._util.boxes import large_pieces
+
+    return large_pieces(mask, 64)
+
+
+def _remove_small_objects(mask: np.ndarray) -> object:
+    from skimage.morphology import remove_small_objects
+
+    return remove_small_objects(mask, connectivity=2, max_size=63)
+
+
+def _sparse_images(mask: np.ndarray) -> object:
+    from chasefil.results.sparse_fits import SparseImages
+
+    pixels = np.flatnonzero(mask)
+    images = SparseImages(mask.shape, pixels, {})
+    return [images.extension("VALUES", np.sin(pixels, dtype="f4")) for _ in range(FRAME_IMAGES)]
+
+
+def _compressed_hdus(mask: np.ndarray) -> None:
+    image = np.where(mask, np.sin(np.arange(mask.size, dtype="f4")).reshape(mask.shape), np.nan)
+    options = {"compression_type": "GZIP_1", "quantize_level": 0, "tile_shape": (64, 64)}
+    hdus = [fits.CompImageHDU(image, **options) for _ in range(FRAME_IMAGES)]
+    fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto(io.BytesIO())
+
+
+def _oval_picture(inputs: Inputs) -> tuple[np.ndarray]:
+    """Flattened, 3 % oval, and on a sky as bright as the disk: the limb that takes longest to find."""
+    image = chasefil.read_image(inputs.pictures[0])
+    flat = chasefil.LimbDarkeningModel().fit(image).correct(image).data
+    flat[disk_of(image).mu() == 0] = np.median(flat[flat > 0])
+    return (ndimage.zoom(flat, (1, 1.03), order=1),)
+
+
 GETDATA, NETWORK = ("fits.getdata", _getdata), ("the paper's U-Net", _paper_network)
 #: For each operation: our case, and the name and case of the plain way if there is one.
 CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
@@ -184,12 +226,18 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
     "chasefil label, one scan": (lambda inputs: _chasefil(inputs, "label", inputs.scans[0]), None),
     "read_cube": (_on(_itself, Inputs.cube), GETDATA),
     "read_image": (_on(_itself, _picture), None),
+    "read_image, oval on a grey sky": (
+        _on(_oval_picture, lambda data: chasefil.read_image((data, {}), date="2023-09-16")),
+        None,
+    ),
     "line_center": (_on(Inputs.cube, lambda cube: cube.line_center()), GETDATA),
     "spectrum of a filament": (_on(Inputs.detected, lambda cube, found: cube.spectrum(found[0])), GETDATA),
     "moments of a filament": (_on(Inputs.detected, lambda cube, found: cube.moments(found[0])), GETDATA),
     "limb darkening of a cube": (_on(Inputs.cube, lambda cube: chasefil.LimbDarkeningModel().fit(cube)), None),
     "detect, image": (_on(_picture, lambda image: chasefil.FilamentSegmenter().detect(image)), NETWORK),
     "detect, cube": (_on(Inputs.cube, lambda cube: chasefil.FilamentSegmenter().detect(cube)), NETWORK),
+    "dropping small pieces": (_on(_mask, _large_pieces), ("remove_small_objects", _on(_mask, _remove_small_objects))),
+    "compressing a scan's results": (_on(_mask, _sparse_images), ("CompImageHDU", _on(_mask, _compressed_hdus, once))),
     "to_table, with spines": (
         _on(Inputs.detected, lambda _, found: replace(found, filaments=tuple(map(replace, found))).to_table()),
         None,

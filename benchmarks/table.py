@@ -53,5 +53,5 @@ def main() -> None:
                 row = [name, f"{small:.2f}", f"{large:.2f}", f"{peak:.2f}", "", "", "", ""]
                 if baseline:
                     seconds, memory = plain(baseline[1])
-                    row[4:] = baseline[0], f"{seconds:.1f}", f"{memory:.1f}", f"{seconds / large:.1f}"
+                    row[4:] = baseline[0], f"{seconds:.2f}", f"{memory:.1f}", f"{seconds / large:.1f}"
                 print("; ".join(row), flush=True)

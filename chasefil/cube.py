@@ -155,7 +155,7 @@ class HalphaCube(NDCube):
         ``widths`` says how many columns of each are needed; the rest may be left undecoded.
         """
         source = self.data.source if isinstance(self.data, StoredArray) else None
-        if source is not None and self.spectral_axis == 0 and self.mask is None:
+        if source is not None and self.spectral_axis == source.axis and self.mask is None:
             return source.rows(channel, rows, widths)
         index: list[Any] = [slice(rows[0], rows[-1] + 1), slice(None)]
         index.insert(self.spectral_axis, channel)

@@ -40,7 +40,7 @@ def pieces_holding(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
 
 
 def large_pieces(mask: np.ndarray, pixels: float) -> np.ndarray:
-    """The connected pieces of a mask that have at least so many pixels."""
+    """The connected pieces of a mask that have at least so many pixels; see the benchmarks for scikit-image's."""
     count, pieces = cv2.connectedComponents(mask.view("u1"))
     large = np.zeros_like(mask)
     large[mask] = (np.bincount(pieces[mask], minlength=count) >= pixels)[pieces[mask]]

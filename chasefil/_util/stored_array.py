@@ -9,6 +9,10 @@ import numpy as np
 class RowSource(Protocol):
     """Stored float32 values with three axes, which can be read row by row."""
 
+    @property
+    def axis(self) -> int:
+        """That of the channels."""
+
     def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
         """As `chasefil.HalphaCube.read_rows`."""
 
@@ -25,7 +29,9 @@ class StoredArray(dask.array.Array):
     def of(cls, source: RowSource) -> "StoredArray":
         """The values of a source."""
         empty = np.empty((0, 0, 0), "f4")
-        plain = dask.array.from_array(source, chunks=(1, 1024, -1), name=False, fancy=False, meta=empty)
+        chunks = [1024, -1]
+        chunks.insert(source.axis, 1)
+        plain = dask.array.from_array(source, chunks=tuple(chunks), name=False, fancy=False, meta=empty)
         array = cls(plain.dask, plain.name, plain.chunks, meta=empty)
         array._origin = source, array.dask
         return array

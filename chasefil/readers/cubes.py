@@ -68,7 +68,7 @@ def _cube_in(array: FitsArray, description: Description, fix_pointing: bool) -> 
     spectral, order = spectral_cards(header, description.spectral_axis), [1, 2]
     order.insert(axes.index(description.spectral_axis), 3)
     unit = u.Unit(str(header["BUNIT"]), parse_strict="silent") if "BUNIT" in header else None
-    data = StoredCube(array).lazy()
+    data = StoredCube(array, axes[::-1].index(description.spectral_axis)).lazy()
 
     def on_grid(disk: Disk, meta: dict[str, Any]) -> HalphaCube:
         meta = array.header | dict(disk.cards) | {LIMB_CHECK: disk.limb_check} | meta

@@ -34,7 +34,7 @@ def open_fits(path: Path, **options: bool) -> Iterator[fits.HDUList]:
         decoding(path),
         ignoring(AstropyWarning),
         path.open("rb") as file,
-        fits.open(file, memmap=False, **options) as hdus,
+        fits.open(file, **{"memmap": False} | options) as hdus,
     ):
         yield hdus
 

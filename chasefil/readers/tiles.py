@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
+from astropy.io import fits
 
 from chasefil._util.stored_array import StoredArray
 from chasefil.exceptions import InputError
@@ -30,34 +31,41 @@ class _RiceTiles(NamedTuple):
 
 
 class StoredCube:
-    """A cube on disk, read by planes of its first axis, which is usually the wavelength.
+    """A cube on disk, whose channels run along the array axis ``axis``.
 
     It holds no open file, so it can travel to workers. Rice tiles of one int16 row, CHASE's usual form, go straight
     to imagecodecs, which is twice as fast as astropy and scales with threads. All other forms go through astropy.
     """
 
-    def __init__(self, array: FitsArray) -> None:
-        self.array, self.shape = array, array.shape
+    def __init__(self, array: FitsArray, axis: int = 0) -> None:
+        self.array, self.shape, self.axis = array, array.shape, axis
         self._lock = threading.Lock()  # a file is unpacked once, and opening one is not thread-safe
 
-    def __reduce__(self) -> tuple[type, tuple[FitsArray]]:
-        return StoredCube, (self.array,)
+    def __reduce__(self) -> tuple[type, tuple[FitsArray, int]]:
+        return StoredCube, (self.array, self.axis)
 
     def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
         """The given rows, in rising order, of one channel. Each may be left as 0 beyond its entry in ``widths``."""
         self.array.check_unchanged()
         with decoding(self.array.path), self._lock:
-            tiles = self._rice_tiles
+            tiles = self._rice_tiles if self.axis == 0 else None
             if tiles is None:
-                with open_fits(self._plain_path) as hdus:
-                    hdu = hdus[self.array.index]
-                    parts = iter([int(channel), slice(int(rows[0]), int(rows[-1]) + 1), slice(None)])
-                    index = tuple(
-                        next(parts) if axis in self.array.sizes else 0 for axis in range(len(hdu.shape), 0, -1)
-                    )
-                    return np.asarray(hdu.section[index], "f4")[rows - rows[0]]
+                return self._through_astropy(channel, rows)
         with reading(self.array.path):
             return self._decode(tiles, channel, rows, widths)
+
+    def _through_astropy(self, channel: int, rows: np.ndarray) -> np.ndarray:
+        parts: list[Any] = [slice(int(rows[0]), int(rows[-1]) + 1), slice(None)]
+        parts.insert(self.axis, int(channel))
+        # A section of a plain array is read piece by piece, which takes minutes where the wavelength runs fastest.
+        with open_fits(self._plain_path, memmap=True, do_not_scale_image_data=True) as hdus:
+            hdu = hdus[self.array.index]
+            index = tuple(parts.pop(0) if axis in self.array.sizes else 0 for axis in range(len(hdu.shape), 0, -1))
+            stored = (hdu.section if isinstance(hdu, fits.CompImageHDU) else hdu.data)[index][rows - rows[0]]
+            values = stored * float(hdu.header.get("BSCALE", 1)) + float(hdu.header.get("BZERO", 0))
+            if stored.dtype.kind != "f" and "BLANK" in hdu.header:
+                values[stored == hdu.header["BLANK"]] = np.nan
+        return values.astype("f4")
 
     def lazy(self) -> StoredArray:
         """All of it, as a dask array."""
@@ -127,7 +135,7 @@ class StoredCube:
 
 @dataclass(frozen=True)
 class StoredPart:
-    """A box of a stored cube, as ranges of channels, rows and columns."""
+    """A box of a stored cube, as a range along each axis."""
 
     stored: StoredCube
     ranges: tuple[range, ...]
@@ -139,19 +147,24 @@ class StoredPart:
         """The box's size."""
         return tuple(map(len, self.ranges))
 
+    @property
+    def axis(self) -> int:
+        """That of the channels."""
+        return self.stored.axis
+
     def cut(self, index: tuple[slice, ...]) -> "StoredPart":
         """A box within this one."""
         return StoredPart(self.stored, tuple(span[part] for span, part in zip(self.ranges, index, strict=True)))
 
     def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
         """As `HalphaCube.read_rows`."""
-        channels, heights, columns = self.ranges
+        channels, (heights, columns) = self.ranges[self.axis], self.ranges[: self.axis] + self.ranges[self.axis + 1 :]
         ends = np.full(len(rows), columns.stop) if widths is None else widths + columns.start
         return self.stored.rows(channels[channel], rows + heights.start, ends)[:, columns.start : columns.stop]
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         part = self.cut(index)
         block = np.empty(part.shape, self.dtype)
-        for channel in range(len(block) if block.size else 0):
-            block[channel] = part.rows(channel, np.arange(part.shape[1]))
+        for channel, plane in enumerate(np.moveaxis(block, self.axis, 0) if block.size else ()):
+            plane[:] = part.rows(channel, np.arange(len(plane)))
         return block

@@ -68,7 +68,7 @@ def test_any_picture(tmp_path_factory, suffix, deep, colour, sky, stretch, name)
     assert view.error(image) < 3
     assert image.date.isot == TIME
     if suffix != "jpg":
-        assert image.data == pytest.approx(pixels[::-1], rel=1e-6)
+        assert np.allclose(image.data, pixels[::-1], rtol=1e-6)
 
 
 @settings(max_examples=50)
