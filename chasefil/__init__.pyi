@@ -29,6 +29,7 @@ from .readers.images import read_image as read_image
 from .results.coco import export_coco as export_coco
 from .results.exports import export_catalog as export_catalog
 from .results.hek import export_hek as export_hek
+from .results.masks import export_masks as export_masks
 from .results.report import write_report as write_report
 from .results.run import Run as Run
 from .segmentation.augmentation import Augmentation as Augmentation

@@ -49,19 +49,21 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", default="chasefil-demo", metavar="DIR", help="folder for the results (default: %(default)s)")
 
     add = command(_run, "detect, measure and track the filaments in H-alpha files")
-    add("inputs", nargs="+", metavar="INPUT", help="a cube, an image, or a folder of them")
-    add("--out", required=True, metavar="DIR", help="folder for the results; a second run resumes")
+    add("inputs", nargs="*", metavar="INPUT", help="a cube, an image, or a folder of them")
+    add("--out", required=True, metavar="DIR", help="folder for the results; a second run adds to it")
     add("--date", metavar="TIME", help="UTC time of the one input that has none, such as 2023-09-16T04:16:00")
     add("--time-pattern", metavar="PATTERN", help="how the names give the time, such as %%Y%%m%%d%%H%%M%%Sf")
     add("--north", type=float, metavar="DEGREES", help="solar north, anticlockwise from the top of the images")
     add("--mirror", action="store_true", help="the images have east on the right")
     add("--tracker", choices=["overlap", "csrt"], default="overlap", help="csrt is the paper's (default: overlap)")
-    add("--weights", metavar="FILE", help="from 'chasefil train' (default: the shipped weights)")
+    add("--weights", metavar="FILE", help="from 'chasefil train', or 'shipped' (default: the folder's own)")
+    add("--masks", metavar="DIR", help="masks that replace the detector, named as the frames are")
+    add("--drop", action="append", default=[], metavar="STEM", help="take this frame out of the folder")
     add("--device", metavar="cpu|cuda", help="for the network (default: cuda where there is one)")
     add("--workers", type=int, default=1, metavar="N", help="processes on this machine (default: 1)")
     add("--scheduler", metavar="ADDRESS", help="a Dask cluster whose workers see the same paths")
     add("--no-report", dest="report", action="store_false", help="draw no pictures and write no report.html")
-    add("--overwrite", action="store_true", help="replace results that were made with other settings")
+    add("--overwrite", action="store_true", help="measure these inputs again if their settings have changed")
 
     add = command(_label, "make training pairs from scans, by K-means on their spectra")
     add("inputs", nargs="+", metavar="INPUT", help="a cube, or a folder of them")
@@ -92,11 +94,15 @@ def _run(north: float | None, **options: Any) -> list[str]:
 
 
 def _summarise(result: "Run") -> list[str]:
-    for row in result.frames[result.frames["status"] == "suspect"]:
-        _complain(f"{row['file']}: suspect, and kept out of the tracks: {row['reason']}")
-    tracks = len(set(result.catalog["track"].tolist()) - {0})
-    sightings = sum(result.frames["filaments"])
-    print(f"{len(result)} frame(s), {sightings} filament(s), {tracks} track(s), {len(result.events)} event(s)")
+    news = result.news
+    assert news is not None
+    for line in news.suspects:
+        _complain(line)
+    print("{} frame(s), {} filament(s), {} track(s), {} event(s)".format(*news.totals))
+    for event in news.events:
+        place = f"({event['x'].value:.0f}, {event['y'].value:.0f}) arcsec, {event['area'].value:.0f} arcsec2"
+        state = "confirmed" if event["confirmed"] else "unconfirmed"
+        print(f"{event['time'].isot[:19]}  track {event['track']}  {event['event']}  {place}  {state}")
     print(f"Catalogue: {result.folder / 'catalog.ecsv'}")
     if (result.folder / "report.html").exists():
         print(f"Pictures:  {result.folder / 'pictures'}\nReport:    {result.folder / 'report.html'}")

@@ -7,6 +7,7 @@ from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.time import Time
 from astropy.wcs import WCS
+from PIL import Image
 from scipy.spatial import KDTree
 from sunpy.coordinates import frames  # noqa: F401  (registers the solar frames)
 
@@ -64,3 +65,8 @@ def cloudy(offsets, background, velocity, depth, source, width):
 
 def iou(first, second):
     return (first & second).sum() / (first | second).sum()
+
+
+def read_mask(path):
+    """A mask in FITS order."""
+    return (fits.getdata(path) if path.suffix == ".fits" else np.flipud(Image.open(path))) > 0

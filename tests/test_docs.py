@@ -5,9 +5,12 @@ import shutil
 import textwrap
 from pathlib import Path
 
+import astropy.units as u
 import numpy as np
+import parfive
 import pytest
 from PIL import Image
+from sunpy.net import Fido
 
 import chasefil
 
@@ -50,6 +53,20 @@ def test_the_page_on_archives():
 def test_the_page_on_exports():
     run_page("how_to/export")
     assert {path.name for path in Path().glob("*.*")} == {"catalog.fits", "catalog.csv", "hek.json", "coco.json"}
+
+
+@pytest.mark.usefixtures("_results")
+def test_the_page_on_correcting_masks():
+    assert len(run_page("how_to/correct_masks")["run"]) == len(list(Path("masks").iterdir())) == 4
+
+
+@pytest.mark.usefixtures("_results")
+def test_the_page_on_monitoring_takes_what_fido_returns(sun, monkeypatch):
+    path = sun.scan(6 * u.hour, binning=6).write("gong")
+    monkeypatch.setattr(Fido, "search", lambda *_: None)
+    for fetched in ([str(path)], []):
+        monkeypatch.setattr(Fido, "fetch", lambda *_, files=fetched, **__: parfive.Results(files))
+        assert len(run_page("how_to/monitor")["run"]) == 5
 
 
 def test_the_page_on_other_instruments(scan):

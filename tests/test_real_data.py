@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 import sunpy.map
 from astropy.io import fits
-from drawn import REST, cloudy, cube_of, sky_map
+from drawn import REST, cloudy, cube_of, read_mask, sky_map
 from PIL import Image
 from scipy import ndimage, optimize
 
 import chasefil
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.preprocessing.quality import problems_of
-from chasefil.readers.images import read_mask
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +144,7 @@ def test_long_filaments_keep_their_tracks_and_the_eruption_of_31_august_is_repor
     assert event["time"].isot.startswith("2012-09-01")
 
 
-def test_a_real_frame_that_was_saved_turned_is_found_and_its_angle_sets_it_right(shared_data, tmp_path):
+def test_a_real_frame_that_was_saved_turned_is_found_and_set_right(shared_data, tmp_path):
     paths = sorted((shared_data / "bbso" / "2012-06-daily").glob("*2012061[0-3]_*"))
     with pytest.warns(chasefil.ChasefilWarning, match="2012-06-12"):
         chasefil.run(paths, tmp_path, report=False, progress=False)
@@ -156,9 +155,9 @@ def test_a_real_frame_that_was_saved_turned_is_found_and_its_angle_sets_it_right
     eve = table[table["frame"] == 1]
     largest = eve[eve["area"].argmax()]
     after = table[(table["frame"] == 2) & (table["track"] == largest["track"])]
-    assert abs(after["latitude"][0] - largest["latitude"]) > 8 * u.deg
-    upright = chasefil.FilamentSegmenter().detect(chasefil.read_image(paths[2], north=turns[2])).to_table()
-    assert abs(upright["latitude"][upright["label"] == after["label"][0]][0] - largest["latitude"]) < 2 * u.deg
+    assert abs(after["latitude"][0] - largest["latitude"]) < 2 * u.deg
+    stated = chasefil.FilamentSegmenter().detect(chasefil.read_image(paths[2])).to_table()
+    assert abs(stated["latitude"][stated["label"] == after["label"][0]][0] - largest["latitude"]) > 8 * u.deg
 
 
 def test_a_full_size_stand_in_scan_in_the_old_layout(shared_data, tmp_path):

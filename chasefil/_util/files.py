@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from chasefil.exceptions import InputError
+
 PathLike = str | os.PathLike[str]
 PARTIAL_SUFFIX = ".partial"
 
@@ -23,3 +25,9 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_absent(path: PathLike, overwrite: bool) -> None:
+    """Refuse to replace a file unless the user has asked to."""
+    if Path(path).exists() and not overwrite:
+        raise InputError(f"{path} exists; pass overwrite=True to replace it")

@@ -14,8 +14,9 @@ from chasefil.cloud.inversion import Inversion
 from chasefil.cloud.scene import Estimate, Groups, Scene
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
-from chasefil.filaments.catalog import FilamentCatalog, filaments_in, labels_of
+from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.filament import Filament
+from chasefil.filaments.masks import labels_of
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.regions import region_mask
 

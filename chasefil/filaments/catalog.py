@@ -1,7 +1,7 @@
 """The filaments of one frame."""
 
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -14,14 +14,17 @@ from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.columns import make_table
+from chasefil._util.units import other_wavelength
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
 from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME
 from chasefil.filaments.filament import Filament
-from chasefil.filaments.pieces import label_filaments
+from chasefil.filaments.masks import check_lies_on_dark, labels_of
 from chasefil.geometry.disk import Disk
 from chasefil.preprocessing.darkness import Darkness
-from chasefil.preprocessing.flat_image import flattened
+from chasefil.preprocessing.flat_image import FlatImage, flattened
+from chasefil.preprocessing.quality import problems_of
+from chasefil.readers.images import read_mask_values
 from chasefil.readers.observations import disk_of, image_of, mask_values, pixels_of_map
 
 
@@ -39,17 +42,6 @@ def filaments_in(labels: np.ndarray, disk: Disk) -> tuple[Filament, ...]:
         for label, box in enumerate(ndimage.find_objects(labels), 1)
         if box is not None
     )
-
-
-def labels_of(values: np.ndarray, disk: Disk) -> np.ndarray:
-    """A user's mask as a label image. One that has several values above zero is taken to be one already."""
-    marked = values > 0
-    numbers = np.unique(values[marked])
-    if len(numbers) < 2:
-        return label_filaments(marked, disk.scale)
-    if (numbers % 1).any() or numbers[-1] > 2**24:
-        raise InputError("a mask must hold booleans or whole label numbers; threshold it first, as in mask > 0.5")
-    return np.where(marked, values, 0).astype("i4")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,18 +67,40 @@ class FilamentCatalog:
         Parameters
         ----------
         mask
-            An array or Map on the grid of ``image``. With one value above zero, it is split into filaments.
-            With several, each value is one filament's label.
+            A picture or FITS file, or an array or Map on the grid of ``image``. With one value above zero, or with
+            shades of paint, it is split into filaments. With several, each value is one filament's label.
         image
             The observation. Its WCS is held against the limb, as in detection.
+
+        Raises
+        ------
+        chasefil.InputError
+            If the mask lies on no dark pixels, as an array from a picture does until it is flipped.
         """
         image = image_of(image)
-        disk = disk_of(image)
-        catalog = cls(filaments_in(labels_of(mask_values(mask, image, disk), disk), disk), disk, image)
-        with suppress(InputError):  # a field beyond the limb has no quiet Sun to give a contrast
-            mu = disk.mu()
-            catalog = catalog.with_contrast(np.where(mu > 0, flattened(pixels_of_map(image), mu), np.nan))
-        return catalog
+        disk, data = disk_of(image), pixels_of_map(image)
+        labels = labels_of(
+            mask_values(read_mask_values(mask) if isinstance(mask, str | os.PathLike) else mask, image, disk), disk
+        )
+        catalog = cls(filaments_in(labels, disk), disk, image)
+        try:
+            darkness = Darkness.of(FlatImage.on_disk(data, disk))
+        except InputError:  # a field beyond the limb has no quiet Sun
+            return catalog
+        if other_wavelength(image.meta) is None:
+            check_lies_on_dark(labels, disk, darkness)
+        mu = disk.mu()
+        return replace(catalog, darkness=darkness).with_contrast(np.where(mu > 0, flattened(data, mu), np.nan))
+
+    @classmethod
+    def judged(
+        cls, filaments: tuple[Filament, ...], image: GenericMap, flat: FlatImage, **meta: Any
+    ) -> "FilamentCatalog":
+        """A catalogue that knows what is wrong with its flattened image, and how dark that is."""
+        lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
+        meta["usable_share"] = flat.usable_share
+        catalog = cls(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta, Darkness.of(flat))
+        return catalog.with_contrast(flat.relative)
 
     def _with(self, values: list[dict[str, float]]) -> "FilamentCatalog":
         pairs = zip(self.filaments, values, strict=True)

@@ -1,7 +1,7 @@
 """One filament in one frame."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from chasefil._util import plotting
 from chasefil._util.boxes import Box, widened
 from chasefil._util.units import quantity_input
 from chasefil.filaments import curves
+from chasefil.filaments.columns import SHAPE_COLUMNS
 from chasefil.filaments.spine import Spine
 from chasefil.filaments.straightening import Strip, straighten
 from chasefil.geometry.disk import Disk
@@ -57,6 +58,11 @@ class Filament:
     def pixels(self) -> np.ndarray:
         """Zero-based positions (x, y) of its pixels in the frame."""
         return np.argwhere(self.mask)[:, ::-1] + self._corner
+
+    def on(self, disk: Disk) -> "Filament":
+        """The same pixels on a corrected grid, where their shape is measured anew."""
+        known = {name: value for name, value in self.known.items() if name not in SHAPE_COLUMNS or name == "contrast"}
+        return replace(self, disk=disk, known=known)
 
     def to_mask(self) -> np.ndarray:
         """Its pixels, as a boolean array of the whole frame."""

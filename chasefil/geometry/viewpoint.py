@@ -35,6 +35,8 @@ class Viewpoint:
     longitude: float
     latitude: float
     distance: float
+    #: `carrington_offset` where it has been stored, as working it out takes longer than tracking a frame.
+    known_offset: float | None = None
 
     @classmethod
     def of(cls, observer: SkyCoord | BaseCoordinateFrame, time: Time) -> "Viewpoint":
@@ -92,6 +94,8 @@ class Viewpoint:
     @cached_property
     def carrington_offset(self) -> float:
         """Carrington minus Stonyhurst longitude, in degrees."""
+        if self.known_offset is not None:
+            return self.known_offset
         observer = self.helioprojective.observer
         carrington = observer.transform_to(HeliographicCarrington(observer="self", obstime=self.time))
         return float(carrington.lon.deg) - self.longitude

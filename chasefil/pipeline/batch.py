@@ -1,6 +1,7 @@
 """The whole job: from files to a tracked catalogue."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,21 +9,25 @@ import astropy.units as u
 from tqdm.auto import tqdm
 
 from chasefil._util.files import PathLike
-from chasefil._util.times import TimeLike, given_time
-from chasefil._util.units import quantity_input, value_in
+from chasefil._util.times import TimeLike
+from chasefil._util.units import quantity_input
 from chasefil.cloud.model import CloudModel
 from chasefil.exceptions import InputError
-from chasefil.pipeline.folder import ResultsFolder, locked
+from chasefil.pipeline.folder import locked, settle, store_of
 from chasefil.pipeline.frame_job import FrameJob
 from chasefil.pipeline.inputs import check_apart, find_inputs, the_undated
+from chasefil.pipeline.planning import Planner
 from chasefil.pipeline.workers import outcomes
-from chasefil.readers.names import check_pattern
+from chasefil.readers.observations import Given
 from chasefil.results.provenance import printable
-from chasefil.results.report import write_report
-from chasefil.results.run import Run
-from chasefil.results.tables import write_tables
+from chasefil.results.publishing import publish
+from chasefil.results.report import drawn_paths
+from chasefil.results.run import News, Run
+from chasefil.results.store import Store
 from chasefil.segmentation.segmenter import FilamentSegmenter
-from chasefil.tracking.tracker import FilamentTracker
+from chasefil.tracking.columns import events_table
+from chasefil.tracking.tracker import FilamentTracker, warn_of_turns
+from chasefil.tracking.update import Update
 
 
 @quantity_input
@@ -36,6 +41,9 @@ def run(
     mirror: bool = False,
     tracker: Literal["overlap", "csrt"] = "overlap",
     weights: PathLike | None = None,
+    masks: PathLike | None = None,
+    cloud_model: CloudModel | None = None,
+    drop: Iterable[str] = (),
     device: str | None = None,
     workers: int = 1,
     scheduler: str | None = None,
@@ -47,7 +55,7 @@ def run(
     """Detect, measure and track the filaments in files, and write the results into a folder.
 
     A bad file is recorded in ``frames.ecsv`` and in the result's ``failures``, and stops nothing. Running again
-    into the same folder skips what is finished, and tracks the new frames together with those already there.
+    into the same folder adds what is new, and changes no track's number.
 
     Parameters
     ----------
@@ -60,10 +68,19 @@ def run(
     time_pattern
         How the inputs' names give their times, as for `read_image`.
     north, mirror
-        The orientation of images, as for `read_image`.
+        The orientation of the inputs, as for `read_image`.
     tracker
         The method of `FilamentTracker`.
-    weights, device
+    weights
+        A file from `train`, or ``"shipped"``. By default the folder's own, and for a new folder the shipped ones.
+    masks
+        A folder of masks named as the frames are, such as `export_masks` writes. Where there is one, it replaces the
+        detector. Only the frames whose masks have changed are measured again.
+    cloud_model
+        The `CloudModel` to fit to cubes.
+    drop
+        The ``stem`` of each frame to take out of the folder.
+    device
         As for `FilamentSegmenter`.
     workers
         The number of processes on this machine.
@@ -72,54 +89,73 @@ def run(
     report
         Whether to draw the pictures and write ``report.html``.
     overwrite
-        Whether to replace results in ``out`` that were made with other settings.
+        Whether to measure these inputs again where they were measured with other settings. Other frames are kept.
     progress
         Whether to show progress bars.
+
+    Returns
+    -------
+    Run
+        The whole folder, with the ``failures`` and the ``new_events`` of this call.
     """
-    out, linker = Path(out), FilamentTracker(tracker)
+    out, method, cloud_model = Path(out), FilamentTracker(tracker).method, cloud_model or CloudModel()
     if workers < 1 or (workers > 1) + (scheduler is not None) + (client is not None) > 1:
         raise InputError("workers must be 1 or more, and only one of workers, scheduler and client can be given")
-    sources = find_inputs(inputs, out)
+    if not isinstance(cloud_model, CloudModel):
+        raise InputError(f"cloud_model must be a CloudModel, not a {type(cloud_model).__name__}")
+    drop = [drop] if isinstance(drop, str) else list(drop)
+    inputs = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    # A search that finds nothing new must not stop a job that runs every minute.
+    sources = find_inputs(inputs, out) if inputs or not (out / "frames").is_dir() else []
     check_apart(sources, out / "frames", out / "pictures")
     remote = scheduler is not None or client is not None  # then the GPU that is asked for is the workers'
-    frame_settings = {
-        "weights_sha256": FilamentSegmenter(weights, device="cpu" if remote else device).weights_hash,
-        "date": None if date is None else given_time(date).isot,
-        "time_pattern": time_pattern,
-        "north": None if north is None else value_in(north, u.deg, "north", signed=True),
-        "mirror": bool(mirror),
-        "cloud_model": CloudModel().settings,
-    }
-    settings = frame_settings | {"tracker": tracker}
-    if time_pattern is not None:
-        check_pattern(time_pattern)
+    FilamentSegmenter(None if weights == "shipped" else weights, device="cpu" if remote else device)  # to fail early
+    given = Given.of(date, time_pattern, north, mirror)
     dated = None if date is None else the_undated(sources, time_pattern)
-    weights = None if weights is None else Path(weights).resolve()
 
-    settings_of = {one: frame_settings if one == dated else frame_settings | {"date": None} for one in sources}
+    def counted(description: str) -> Callable[[list], Iterable]:
+        return lambda items: tqdm(items, description, unit="frame", disable=not (progress and items))
 
-    with locked(out):
-        folder, failures = ResultsFolder(out.resolve(), settings, overwrite), []
+    with locked(out), store_of(out.resolve(), method, overwrite, counted("Upgrading")) as store:
+        own_weights = settle(store, {"cloud_model": cloud_model.settings, "tracker": method}, weights, overwrite)
+        store.commit()  # from here on, tables that are left half written can be mended
+        update = Update(store.ledger, method)
+        for stem in store.changed_files():  # left by a run that was killed, or damaged since
+            store.take_in(stem, update.corrected)
+        dropped = [_drop(store, update, stem) for stem in drop]
+        planner = Planner(store, given, dated, None if masks is None else Path(masks).resolve(), overwrite)
+        tasks = list(planner.tasks(sources))
+        failures = planner.unused_masks(sources, tasks)
         jobs = [
-            FrameJob(source, folder.frame(stem).path, settings_of[source], weights, device)
-            for source, stem in folder.plan(sources, dated)
+            FrameJob(source, store.file(stem).path, settings, mask, own_weights, device, cloud_model)
+            for source, stem, settings, mask in tasks
         ]
         finishing = outcomes(jobs, workers, scheduler, client)
         for job, miss in tqdm(finishing, "Measuring", len(jobs), unit="file", disable=not (progress and jobs)):
-            if miss is None:
-                folder.take_in(job.target.stem)
-                continue
-            folder.misses[printable(job.source.name)] = miss
-            if miss.status == "failed":
+            store.note_miss(job.source.name, miss)
+            if miss is not None and miss.status == "failed":
                 failures.append(printable(f"{job.source.name}: {miss.reason}"))
+        # In the order of the inputs, so that of two copies the first is kept however the workers finish.
+        changed = set(store.changed_files())
+        for stem in (stem for _, stem, *_ in tasks if stem in changed):
+            store.take_in(stem, update.corrected)
 
-        rows = folder.rows()
-        stored = [folder.frame(row["stem"]) for row in rows if "stem" in row]
-        stored = tqdm(stored, "Tracking", unit="frame", disable=not (progress and stored))
-        tracks = linker.track(frame.catalog(preview=False) for frame in stored)
-        write_tables(out, rows, tracks, settings)
-        (out / "report.html").unlink(missing_ok=True)  # it would show the tracks of an earlier run
-        result = Run(out, failures=sorted(failures))
-        if report:
-            write_report(result, progress=progress)
-    return result
+        update.advance(counted("Tracking"))
+        update.finish()
+        turned = store.turn_files(counted("Turning"))
+        new_events = events_table(update.news())
+        publish(store, report=report, counted=counted("Drawing"))
+        for path in (path for paths in dropped for path in paths):
+            path.unlink(missing_ok=True)
+        warn_of_turns(turned)
+        store.warn_of_damage()
+        return Run(out, News(new_events, sorted(failures), store.suspects(changed), store.totals()))
+
+
+def _drop(store: Store, update: Update, stem: str) -> list[Path]:
+    """Take a frame out, and give its files, which go once that has been committed."""
+    frame = store.frame_named(stem)
+    if frame is None:
+        raise InputError(f"there is no frame with the stem {stem!r} to drop; frames.ecsv lists them")
+    store.drop(frame, update.corrected)
+    return [store.file(stem).path, *drawn_paths(store.folder, stem)]

@@ -1,21 +1,26 @@
-"""What a results folder already holds, and which inputs still need measuring."""
+"""Getting a results folder ready for a run: its lock, its store and its settings."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from chasefil._util.files import PARTIAL_SUFFIX
+from chasefil._util.files import PARTIAL_SUFFIX, PathLike, whole_file
 from chasefil.exceptions import ChasefilError, ReadError
-from chasefil.pipeline.frame_job import Miss
-from chasefil.pipeline.inputs import Input
-from chasefil.results.frame_file import FrameFile
-from chasefil.results.provenance import printable
-from chasefil.results.tables import read_table
+from chasefil.readers.checks import reading
+from chasefil.results.migration import restore
+from chasefil.results.report import REPORT
+from chasefil.results.run import Run
+from chasefil.results.store import LEDGER, Store, opened
+from chasefil.results.tables import MANIFEST, TABLES
+from chasefil.segmentation.weights import SHIPPED_WEIGHTS
 
-_ADVICE = "choose another --out, or pass --overwrite (overwrite=True in Python) to replace it"
+ADVICE = "choose another --out, or pass --overwrite (overwrite=True in Python) to replace it"
 
 
 @contextmanager
@@ -36,100 +41,67 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-class ResultsFolder:
-    """The frames in a folder, held against the settings of a new run into it."""
+@contextmanager
+def store_of(folder: Path, tracker: str, overwrite: bool, counted: Callable[[list], Iterable]) -> Iterator[Store]:
+    """The store of a locked folder, made from its tables if it has none."""
+    with opened(folder) as store:
+        starts_anew = False
+        if not store.settings and any((folder / name).exists() for name in (*TABLES, REPORT)):
+            starts_anew = not _restored(store, overwrite, counted)
+        if store.settings.get("tracker", tracker) != tracker:
+            if not overwrite:
+                raise ChasefilError(f"{folder} was made with other settings (tracker); {ADVICE}")
+            starts_anew = True
+        if not starts_anew:
+            yield store
+            return
+        settings = store.settings
+    # Every frame's file is kept, and is tracked again as a new one.
+    for name in (*TABLES, MANIFEST, LEDGER):
+        (folder / name).unlink(missing_ok=True)
+    _clear_report(folder)
+    with opened(folder) as store:
+        store.ledger.keep("settings", json.dumps(settings and settings | {"tracker": tracker}))
+        yield store
 
-    def __init__(self, path: Path, settings: dict[str, Any], overwrite: bool) -> None:
-        self.path, self.settings, self.overwrite = path, settings, overwrite
-        #: By stem, each stored frame's record without its filaments.
-        self.records: dict[str, dict[str, Any]] = {}
-        #: By the input's printable name, those that gave no frame.
-        self.misses: dict[str, Miss] = self._earlier_misses()
-        for file in sorted((path / "frames").glob("*.fits")):
-            with suppress(ReadError):  # it matters only if an input needs its name
-                self.take_in(file.stem)
 
-    def frame(self, stem: str) -> FrameFile:
-        """The file of that name."""
-        return FrameFile(self.path / "frames" / f"{stem}.fits")
+def _clear_report(folder: Path) -> None:
+    for path in [folder / REPORT, *folder.glob("views/*.js")]:
+        path.unlink(missing_ok=True)
 
-    def take_in(self, stem: str) -> None:
-        """Note a frame that is on disk."""
-        record = self.frame(stem).record()
-        self.records[stem] = {key: record[key] for key in ("source", "settings", "frame")}
 
-    def _refuse(self, what: str) -> None:
-        if not self.overwrite:
-            raise ChasefilError(f"{what}; {_ADVICE}")
-
-    def _earlier_misses(self) -> dict[str, Miss]:
-        listing = self.path / "frames.ecsv"
-        if not listing.exists():
-            for name in ("catalog.ecsv", "events.ecsv", "links.ecsv", "report.html"):
-                if (self.path / name).exists() and not (self.path / "frames").exists():
-                    self._refuse(f"{self.path / name} is not part of a chasefil run")
-            return {}
-        try:
-            table = read_table(listing)
-        except ReadError as error:
-            self._refuse(str(error))
-            return {}
-        self._check_settings(self.path, table.meta["settings"], ("weights_sha256", "tracker"))
-        return {row["file"]: Miss(row["status"], row["reason"]) for row in table if row["frame"] < 0}
-
-    def _check_settings(self, place: Path, stored: dict[str, Any], keys: Sequence[str]) -> bool:
-        changed = [key.removesuffix("_sha256") for key in keys if stored[key] != self.settings[key]]
-        if changed:
-            self._refuse(f"{place} was made with other settings ({', '.join(changed)})")
-        return not changed
-
-    def plan(self, inputs: Sequence[Input], dated: Input | None) -> list[tuple[Input, str]]:
-        """The inputs that are not finished, each with the stem to write. Nothing is changed on disk."""
-        stem_at = {record["source"]["place"]: stem for stem, record in self.records.items()}
-        given, taken, todo = {one.place for one in inputs}, {stem.casefold() for stem in self.records}, []
-        for one in inputs:
-            self.misses.pop(printable(one.name), None)
-            if one.reason_to_skip:
-                self.misses[printable(one.name)] = Miss("skipped", one.reason_to_skip)
-                continue
-            stem = stem_at.get(one.place) or self._moved(one, given)
-            if stem is None:
-                stem = one.stem if one.stem.casefold() not in taken else f"{one.stem}-{one.place}"
-                taken.add(stem.casefold())
-                if self.frame(stem).path.exists():
-                    self._refuse(f"{self.frame(stem).path} cannot be read as a frame")
-            elif self._is_finished(one, stem, one == dated):
-                continue
-            todo.append((one, stem))
-        return todo
-
-    def _moved(self, one: Input, given: set[str]) -> str | None:
-        """The frame of the same file from another place, which is then spoken for."""
-        source = self.records.get(one.stem, {}).get("source")
-        if source is None or source["place"] in given or source["content"] != one.identity.get("content"):
-            return None
-        given.add(source["place"])
-        return one.stem
-
-    def _is_finished(self, one: Input, stem: str, dated: bool) -> bool:
-        source, stored = self.records[stem]["source"], self.records[stem]["settings"]
-        keys = ("weights_sha256", "north", "mirror", *(["date"] if dated else []))
-        if not self._check_settings(self.frame(stem).path, stored, keys):
+def _restored(store: Store, overwrite: bool, counted: Callable[[list], Iterable]) -> bool:
+    """False if the tables are not to be had, and the user has asked to replace them."""
+    try:
+        restore(store, Run(store.folder), skip_damaged=overwrite, counted=counted)
+    except ReadError as error:
+        if overwrite and "upgrade chasefil" not in str(error):
             return False
-        if self.settings["time_pattern"] not in (None, stored.get("time_pattern")):
-            return False
-        # An input that has been deleted since keeps its frame; one that has been touched is measured again.
-        watched = ("content", "modified") if source["place"] == one.place else ("content",)
-        return all(one.identity.get(key, source[key]) == source[key] for key in watched)
+        raise ChasefilError(f"{error}; or {ADVICE}, which numbers the tracks anew") from error
+    _clear_report(store.folder)  # format 1's views name their frames in another way
+    return True
 
-    def rows(self) -> list[dict[str, Any]]:
-        """The rows of frames.ecsv: the frames made with these weights in order of time, and then the misses."""
-        frames = [
-            {**record["frame"], "file": record["source"]["file"], "stem": stem}
-            for stem, record in self.records.items()
-            if record["settings"]["weights_sha256"] == self.settings["weights_sha256"]
-            and printable(record["source"]["file"]) not in self.misses
-        ]
-        frames.sort(key=lambda row: (row["time"], row["stem"]))
-        misses = [{"file": name, **miss._asdict()} for name, miss in sorted(self.misses.items())]
-        return [row | {"frame": number} for number, row in enumerate(frames)] + misses
+
+def settle(store: Store, asked: dict[str, Any], weights: PathLike | None, overwrite: bool) -> Path:
+    """Hold a run's settings against the folder's, and give the folder's own copy of the weights."""
+    stored = store.settings
+    if weights is None and stored and _own_weights(store, stored["weights_sha256"]).exists():
+        weights = _own_weights(store, stored["weights_sha256"])
+    source = SHIPPED_WEIGHTS if weights in (None, "shipped") else Path(weights)
+    with reading(source), source.open("rb") as file:
+        settings = {"weights_sha256": hashlib.file_digest(file, "sha256").hexdigest()} | asked
+    changed = [key.removesuffix("_sha256") for key in stored if stored[key] != settings[key]]
+    if changed and not overwrite:
+        remedy = "give those with --weights, or " * ("weights" in changed)
+        raise ChasefilError(f"{store.folder} was made with other settings ({', '.join(changed)}); {remedy}{ADVICE}")
+    own = _own_weights(store, settings["weights_sha256"])
+    if own != source:
+        with whole_file(own) as partial:
+            shutil.copyfile(source, partial)
+    if settings != stored:
+        store.ledger.keep("settings", json.dumps(settings))
+    return own
+
+
+def _own_weights(store: Store, digest: str) -> Path:
+    return store.folder / "weights" / Path(f"{digest[:12]}.safetensors").name

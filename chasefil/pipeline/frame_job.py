@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import astropy.units as u
 import cv2
@@ -12,21 +12,17 @@ from sunpy.map import GenericMap
 from chasefil._util.threads import serial_algebra
 from chasefil.cloud.model import FEWEST_CHANNELS, CloudModel
 from chasefil.cube import HalphaCube
-from chasefil.exceptions import ChasefilError, InputError, NotHalphaError
+from chasefil.exceptions import ChasefilError, NotHalphaError
+from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.pipeline.inputs import Input
+from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.readers.checks import reading
 from chasefil.readers.cubes import read_cube
 from chasefil.readers.fits_files import find_array, is_fits
 from chasefil.readers.images import read_image
-from chasefil.results.frame_file import write_frame
+from chasefil.results.frame_file import FrameFile, write_frame
+from chasefil.results.store import Miss
 from chasefil.segmentation.segmenter import FilamentSegmenter
-
-
-class Miss(NamedTuple):
-    """An input that gave no frame: ``failed`` or ``skipped``, and why."""
-
-    status: str
-    reason: str
 
 
 def miss_of(source: Input, error: BaseException) -> Miss:
@@ -42,10 +38,13 @@ class FrameJob:
 
     source: Input
     target: Path
-    #: What the results depend on: the weights' hash, and the date, north and mirror of the input.
+    #: What the results depend on: the folder's settings, and the time, north and mirror given for the input.
     settings: dict[str, Any]
-    weights: Path | None
+    #: A mask that replaces the detector. It is ``target`` itself to keep one that was corrected earlier.
+    mask: Path | None
+    weights: Path
     device: str | None
+    cloud_model: CloudModel
 
     def run(self, threads: int | None = None) -> Miss | None:
         """Do it, on so many threads if this process must share its cores. One bad file never raises."""
@@ -60,20 +59,21 @@ class FrameJob:
         return None
 
     def _measure(self) -> None:
-        observation = self._read()
-        catalog, cloud = FilamentSegmenter(self.weights, device=self.device).detect(observation), None
+        identity, observation, cloud = self.source.identity, self._read(), None
+        if self.mask is None:
+            catalog = FilamentSegmenter(self.weights, device=self.device).detect(observation)
+        else:
+            mask = FrameFile(self.mask).catalog().labels.data if self.mask == self.target else self.mask
+            masked = FilamentCatalog.from_mask(mask, observation)
+            catalog = FilamentCatalog.judged(masked.filaments, masked.image, FlatImage.of(masked.image))
         if isinstance(observation, HalphaCube) and len(observation.wavelengths) >= FEWEST_CHANNELS:
-            cloud = CloudModel().fit(observation, catalog)
+            cloud = self.cloud_model.fit(observation, catalog)
             catalog = catalog.with_cloud(cloud)
-        write_frame(self.target, catalog, cloud, self.source.identity, self.settings)
+        write_frame(self.target, catalog, cloud, identity, self.settings | {"mask": self.mask is not None})
 
     def _read(self) -> HalphaCube | GenericMap:
-        path, north, mirror = self.source.path, self.settings["north"], self.settings["mirror"]
-        timing = {key: self.settings[key] for key in ("date", "time_pattern")}
+        path, north = self.source.path, self.settings["north"]
+        given = {key: self.settings[key] for key in ("date", "time_pattern", "mirror")}
         with reading(path):
-            is_cube = is_fits(path) and find_array(path).is_cube
-        if not is_cube:
-            return read_image(path, north=None if north is None else north * u.deg, mirror=mirror, **timing)
-        if north is not None or mirror:
-            raise InputError("--north and --mirror are for single images; a cube's header gives its orientation")
-        return read_cube(path, **timing)
+            read = read_cube if is_fits(path) and find_array(path).is_cube else read_image
+        return read(path, north=None if north is None else north * u.deg, **given)

@@ -4,8 +4,10 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+
+from astropy.time import Time
 
 from chasefil._util.files import PathLike
 from chasefil.exceptions import ChasefilError, InputError
@@ -27,7 +29,7 @@ class Input:
     path: Path
     listed: bool
 
-    @property
+    @cached_property
     def reason_to_skip(self) -> str:
         """Why a folder's entry is not an observation, if that shows from its name."""
         name = Path(self.name)
@@ -45,10 +47,24 @@ class Input:
         stem = stem_of(Path(self.name))
         return printable(os.fsencode(stem)[:LONGEST_STEM].decode(errors="ignore")).replace("\\", "_").strip() or "frame"
 
-    @property
+    @cached_property
     def place(self) -> str:
         """A mark of where it lies. Results get shared, so they hold this rather than the path itself."""
         return hashlib.sha256(os.fsencode(self.path)).hexdigest()[:12]
+
+    @cached_property
+    def stamp(self) -> tuple[int, int] | None:
+        """When it was changed, and its size; None if it is not there."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_mtime_ns, status.st_size
+
+    @property
+    def is_hashed_whole(self) -> bool:
+        """Whether `identity` covers all of its bytes."""
+        return self.stamp is not None and self.stamp[1] <= SAMPLED_BLOCKS * BLOCK_BYTES
 
     @cached_property
     def identity(self) -> dict[str, str | int]:
@@ -68,11 +84,12 @@ class Input:
 def find_inputs(sources: PathLike | Iterable[PathLike], out: Path) -> list[Input]:
     """Each file once, in the order given, a folder's in order of name. Folders within folders are not entered."""
     found: dict[Path, Input] = {}
+    resolved = cache(Path.resolve)
     for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
         for path in sorted(source.iterdir()) if source.is_dir() else [source]:
             # Links keep their own names, which may hold the date.
-            place = path.parent.resolve() / path.name
-            if place != out.resolve() and (place not in found or path is source):
+            place = resolved(path.parent) / path.name
+            if place != resolved(out) and (place not in found or path is source):
                 found[place] = Input(str(path), place, listed=path is not source)
     if all(one.reason_to_skip for one in found.values()):
         raise InputError("the inputs hold no FITS, PNG, JPEG or TIFF file; folders within folders are not entered")
@@ -83,7 +100,7 @@ def check_apart(inputs: Iterable[Input], *folders: Path) -> None:
     """Refuse inputs that lie where results are about to be written."""
     places = {folder.resolve() for folder in folders}
     for one in inputs:
-        if one.path.parent in places or one.path.resolve().parent in places:
+        if one.path.parent in places or (one.path.is_symlink() and one.path.resolve().parent in places):
             raise InputError(f"{one.name} lies among the results, which could replace it; choose another --out")
 
 
@@ -97,6 +114,11 @@ def the_undated(inputs: Sequence[Input], time_pattern: str | None) -> Input | No
             f"{undated[1].name}: put the times in their names, or run each with its own --date"
         )
     return next(iter(undated), None)
+
+
+def time_of(one: Input, given: Given) -> Time:
+    """An input's time, without reading its pixels."""
+    return observation_time(find_array(one.path).header if is_fits(one.path) else {}, one.path.name, given)
 
 
 def _lacks_time(one: Input, time_pattern: str | None) -> bool:

@@ -12,11 +12,12 @@ from chasefil._util.columns import make_table
 from chasefil._util.files import PathLike, whole_file
 from chasefil.geometry.disk import Disk
 from chasefil.pipeline.folder import locked
-from chasefil.pipeline.frame_job import Miss, miss_of
+from chasefil.pipeline.frame_job import miss_of
 from chasefil.pipeline.inputs import Input, check_apart, find_inputs
 from chasefil.readers.cubes import read_cube
 from chasefil.readers.fits_files import is_fits
 from chasefil.results.provenance import fits_cards, printable, provenance
+from chasefil.results.store import Miss
 from chasefil.results.tables import FRAME_COLUMNS
 from chasefil.training.labeling import SpectralClasses, SpectralLabeler
 

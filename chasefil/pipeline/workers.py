@@ -8,7 +8,8 @@ from typing import Any
 import cv2
 
 from chasefil.exceptions import ChasefilError
-from chasefil.pipeline.frame_job import FrameJob, Miss, miss_of
+from chasefil.pipeline.frame_job import FrameJob, miss_of
+from chasefil.results.store import Miss
 
 #: Jobs handed to the scheduler at a time. An archive's worth at once would only fill its memory.
 BACKLOG = 2000

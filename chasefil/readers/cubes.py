@@ -7,7 +7,7 @@ import astropy.units as u
 
 from chasefil._util.files import PathLike
 from chasefil._util.times import TimeLike
-from chasefil._util.units import other_wavelength
+from chasefil._util.units import other_wavelength, quantity_input
 from chasefil.cube import LIMB_CHECK, HalphaCube, cube_wcs
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.geometry.disk import Disk
@@ -18,8 +18,15 @@ from chasefil.readers.observations import Description, Given
 from chasefil.readers.tiles import StoredCube
 
 
+@quantity_input
 def read_cube(
-    path: PathLike, *, date: TimeLike | None = None, time_pattern: str | None = None, fix_pointing: bool = True
+    path: PathLike,
+    *,
+    date: TimeLike | None = None,
+    time_pattern: str | None = None,
+    north: u.Quantity[u.deg] | None = None,
+    mirror: bool = False,
+    fix_pointing: bool = True,
 ) -> HalphaCube:
     """Open a CHASE level-1 H-alpha scan, or any FITS cube with a solar and a spectral WCS.
 
@@ -32,8 +39,8 @@ def read_cube(
         The file, which must not change while the cube is in use.
     date : str, `~astropy.time.Time` or `~datetime.datetime`, optional
         The start of the scan, in UTC. By default it comes from the header, or else from the file's name.
-    time_pattern : str, optional
-        How the file's name gives the time, as for `read_image`.
+    time_pattern, north, mirror : optional
+        As for `read_image`.
     fix_pointing : bool, optional
         Whether to correct the WCS where the limb contradicts it. CHASE's headers can be 45 arcsec off.
 
@@ -47,14 +54,12 @@ def read_cube(
     chasefil.ReadError
         If the file is damaged, over the size limits, or not an H-alpha cube.
     """
-    path = Path(path).absolute()
+    path, given = Path(path).absolute(), Given.of(date, time_pattern, north, mirror)
     with reading(path):
         array = find_array(path)
         if not array.is_cube:
             raise InputError("this is a single image, not a cube: use chasefil.read_image")
-        return _cube_in(
-            array, Description.of(array.header, array.sizes, path.name, Given(date, time_pattern)), fix_pointing
-        )
+        return _cube_in(array, Description.of(array.header, array.sizes, path.name, given), fix_pointing)
 
 
 def _cube_in(array: FitsArray, description: Description, fix_pointing: bool) -> HalphaCube:

@@ -19,6 +19,8 @@ Header: TypeAlias = dict[str, Any]
 UNSETTLED = "UNSETTLED NORTH"
 _OF_AN_AXIS = re.compile(r"(CTYPE|CUNIT|CRPIX|CRVAL|CDELT|CROTA)(\d)")
 _OF_TWO_AXES = re.compile(r"(PC|CD)0*(\d)(?:_0*|00)(\d)")
+#: Units that fix no angle, so that the limb must give the scale.
+_RELATIVE = re.compile(r"(?i)pix|sol(ar)?.?rad|r_?sun")
 _SPECTRAL = re.compile(r"(?i)AWAV|WAVE|LAMBDA|VOPT|VRAD|VELO")
 
 
@@ -40,7 +42,8 @@ def is_wcs_card(key: str) -> bool:
 
 def states_scale(header: Header, axes: Sequence[int] = (1, 2)) -> bool:
     """Whether a header gives a plate scale. Some write 0 for none, and sunpy would silently take 1 arcsec."""
-    return any(value for key, value in _renumbered(header, axes).items() if key.startswith("CD"))
+    cards = _renumbered(header, axes)
+    return not _RELATIVE.match(cards.get("CUNIT1", "")) and any(cards[key] for key in cards if key.startswith("CD"))
 
 
 def states_roll(header: Header) -> bool:
@@ -78,6 +81,7 @@ def sky_wcs(header: Header, axes: Sequence[int], shape: tuple[int, int]) -> WCS:
     for axis, kind, middle in zip((1, 2), ("HPLN", "HPLT")[:: -1 if swapped else 1], ("XCEN", "YCEN"), strict=True):
         # The standard's default unit is the degree, but solar headers that name none mostly mean arcsec.
         unit = str(cards.get(f"CUNIT{axis}", "deg" if abs(step) < 0.005 else "arcsec")).lower()
+        unit = "arcsec" if _RELATIVE.match(unit) else unit
         cards[f"CTYPE{axis}"] = f"{kind}-TAN"
         cards[f"CUNIT{axis}"] = re.sub(r"[ _-]|(?<=sec)onds?|/ ?pix(el)?$", "", unit)
         cards[f"CDELT{axis}"] = cards.get(f"CDELT{axis}") or abs(step)

@@ -1,5 +1,6 @@
 """Single H-alpha images: FITS files, pictures, sunpy Maps and arrays."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from sunpy.map import GenericMap
 
 from chasefil._util.files import PathLike
 from chasefil._util.times import TimeLike
-from chasefil._util.units import H_ALPHA, other_wavelength, quantity_input, value_in
-from chasefil.exceptions import InputError
+from chasefil._util.units import H_ALPHA, other_wavelength, quantity_input
+from chasefil.exceptions import InputError, ReadError
 from chasefil.readers.checks import check_size, reading
 from chasefil.readers.fits_files import find_array, is_fits
 from chasefil.readers.observations import Description, Given, pixels_of_map
@@ -61,7 +62,7 @@ def read_image(
     chasefil.ReadError
         If the file is damaged or over the size limit, shows no Sun, or leaves its time or orientation in doubt.
     """
-    given = Given(date, time_pattern, None if north is None else value_in(north, u.deg, "north", signed=True), mirror)
+    given = Given.of(date, time_pattern, north, mirror)
     if isinstance(source, GenericMap):
         return _as_map(pixels_of_map(source), source.meta, "", given)
     if isinstance(source, tuple):
@@ -70,6 +71,8 @@ def read_image(
             raise InputError(f"an image has two axes, but this array's shape is {np.shape(data)}")
         data = np.ma.filled(np.ma.asarray(data, "f4"), np.nan)
         return _as_map(data, header.to_header() if isinstance(header, WCS) else header, "", given)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"expected a path, a Map or a pair (array, WCS or header), not a {type(source).__name__}")
     path = Path(source)
     with reading(path):
         return _as_map(*_stored_image(path), path.name, given)
@@ -85,13 +88,23 @@ def stem_of(path: Path) -> str:
     return Path(path.stem).stem if path.suffix.lower() in (".gz", ".fz") else path.stem
 
 
-def read_mask(path: PathLike) -> np.ndarray:
-    """Read a picture or FITS image as a boolean mask in FITS order, True where it is above zero."""
+def files_by_stem(folder: Path) -> dict[str, Path]:
+    """A folder's images, by `stem_of`."""
+    if not folder.is_dir():
+        raise ReadError(f"{folder}: no such folder")
+    files: dict[str, Path] = {}
+    for path in sorted(folder.glob("[!.]*")):
+        stem = stem_of(path)
+        if is_readable(path) and files.setdefault(stem, path) != path:
+            raise InputError(f"{path}: {files[stem].name} has the same stem, so the pairing is ambiguous")
+    return files
+
+
+def read_mask_values(path: PathLike) -> np.ndarray:
+    """The values of a picture or FITS image in FITS order. Paint of any colour counts in full."""
     path = Path(path)
     with reading(path):
-        data = _stored_image(path)[0]
-    # JPEG rings around every edge, so there zero does not stay zero.
-    return data > (data.max() / 2 if path.suffix.lower() in (".jpg", ".jpeg") else 0)
+        return np.nan_to_num(_stored_image(path)[0] if is_fits(path) else read_picture(path, brightest=True))
 
 
 def _stored_image(path: Path) -> tuple[np.ndarray, Mapping[str, Any]]:

@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import astropy.units as u
 import numpy as np
 from astropy.time import Time
 from scipy.linalg import polar
 from sunpy.map import GenericMap
 
 from chasefil._util.times import TimeLike, day_in_header, given_time, time_in_header
-from chasefil._util.units import other_wavelength
+from chasefil._util.units import other_wavelength, value_in
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilWarning, InputError
 from chasefil.geometry.disk import Disk, DiskMap, rotation_matrix
@@ -25,6 +26,7 @@ from chasefil.readers.instruments import instrument_of
 from chasefil.readers.instruments.base import Instrument
 
 NORTH_ASSUMED = "assumed at the top, with east to the left"
+NORTH_GIVEN = "given by the user"
 _ROWS_FLIPPED = np.diag([1, -1])
 
 
@@ -36,6 +38,14 @@ class Given:
     time_pattern: str | None = None
     north: float | None = None
     mirror: bool = False
+
+    @classmethod
+    def of(cls, date: TimeLike | None, time_pattern: str | None, north: u.Quantity | None, mirror: bool) -> "Given":
+        """From a public call's arguments, with the date as text."""
+        if time_pattern is not None:
+            names.check_pattern(time_pattern)
+        angle = None if north is None else value_in(north, u.deg, "north", signed=True)
+        return cls(None if date is None else given_time(date).isot, time_pattern, angle, bool(mirror))
 
 
 NOTHING_GIVEN = Given()
@@ -179,8 +189,8 @@ def _oriented(disk: Disk, header: Header, given: Given) -> Disk:
     if given.north is not None:
         matrix = rotation_matrix(given.north) @ (_ROWS_FLIPPED if top_down else np.eye(2)) @ polar(matrix)[1]
     elif doubt:
-        raise InputError(f"{doubt}: give the angle of solar north with --north (north= of read_image)")
+        raise InputError(f"{doubt}: give the angle of solar north with --north (north= in Python)")
     source = header.get("NORTH", "header" if stated or "SOLAR_P" in header else NORTH_ASSUMED)
     if given.north is not None or given.mirror:
-        matrix, source = matrix * [[-1], [1]] if given.mirror else matrix, "given by the user"
+        matrix, source = matrix * [[-1], [1]] if given.mirror else matrix, NORTH_GIVEN
     return replace(disk, matrix=matrix).noting(NORTH=source)

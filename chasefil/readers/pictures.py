@@ -16,8 +16,11 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 LUMINANCE = np.array([0.299, 0.587, 0.114], "f4")
 
 
-def read_picture(path: Path) -> np.ndarray:
-    """A picture as it is displayed, in FITS order. What is transparent is 0."""
+def read_picture(path: Path, *, brightest: bool = False) -> np.ndarray:
+    """A picture as it is displayed, in FITS order. What is transparent is 0.
+
+    With ``brightest``, a pixel is its brightest colour rather than its luminance.
+    """
     start = start_of(path)
     if imagecodecs.tiff_check(start):
         read = _tiff
@@ -27,6 +30,8 @@ def read_picture(path: Path) -> np.ndarray:
         raise InputError("this is not a FITS, PNG, JPEG or TIFF file")
     with decoding(path), ignoring(Warning):
         samples, orientation = read(path)
+    if brightest and samples.ndim == 3 and samples.shape[-1] >= 3:
+        samples = np.dstack([samples[..., :3].max(-1), samples[..., 3:]])
     picture = Image.fromarray(grey(samples))
     picture.getexif()[ExifTags.Base.Orientation] = orientation
     return np.array(ImageOps.exif_transpose(picture))[::-1].copy()

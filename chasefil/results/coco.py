@@ -6,33 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from chasefil._util.files import PathLike, whole_file
+from chasefil._util.files import PathLike, check_absent, whole_file
 from chasefil.filaments.filament import Filament
-from chasefil.results.by_frame import stored_frames
+from chasefil.results.by_frame import Results
 from chasefil.results.run import Run
+from chasefil.tracking.tracks import Tracks
 
 
-def export_coco(run: Run, path: PathLike) -> Path:
-    """Write the model-labelled masks of a run's sound frames as COCO annotations, run-length encoded without loss.
+def export_coco(run: Run | Tracks, path: PathLike, *, overwrite: bool = False) -> Path:
+    """Write the model-labelled masks of a run's valid frames as COCO annotations, run-length encoded without loss.
 
     Parameters
     ----------
-    run
-        A finished run.
-    path
+    run : Run or Tracks
+        The results.
+    path : path-like
         The JSON file to write. Masks, boxes and areas are in the inputs' pixels with the top row first, which is
         how a PNG or JPEG is stored, and is ``data[::-1]`` of a FITS image.
+    overwrite : bool, optional
+        Whether to replace a file that is there.
 
     Returns
     -------
     pathlib.Path
         The file written.
     """
+    check_absent(path, overwrite)
+    results = Results.of(run)
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for frame in (frame for frame in stored_frames(run) if frame.sound):
-        catalog = frame.file.catalog(preview=False)
-        (height, width), name = catalog.disk.shape, str(run.frames["file"][frame.number])
+    for frame in (frame for frame in results.by_frame() if frame.valid):
+        catalog = frame.catalog(preview=False)
+        (height, width), name = catalog.disk.shape, str(results.frames["file"][frame.number])
         images.append(
             {
                 "id": frame.number,
@@ -40,13 +45,14 @@ def export_coco(run: Run, path: PathLike) -> Path:
                 "width": width,
                 "height": height,
                 "date_captured": catalog.time.isot,
+                "orientation": frame.orientation,
             }
         )
         for filament in catalog:
             identity = {"id": len(annotations) + 1, "image_id": frame.number, "track_id": frame.tracks[filament.label]}
             annotations.append(identity | _annotation(filament))
     content = {
-        "info": {"description": "Solar filaments, model-labelled by chasefil", **run.frames.meta},
+        "info": {"description": "Solar filaments, model-labelled by chasefil", **results.frames.meta},
         "categories": [{"id": 1, "name": "filament"}],
         "images": images,
         "annotations": annotations,

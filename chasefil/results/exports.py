@@ -10,38 +10,44 @@ import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
-from chasefil._util.files import PathLike, whole_file
+from chasefil._util.files import PathLike, check_absent, whole_file
 from chasefil.exceptions import InputError
+from chasefil.results.by_frame import Results
 from chasefil.results.run import Run
+from chasefil.tracking.tracks import Tracks
 
 _KEPT_IN_FITS = string.punctuation.replace("%", "") + " "
 _FORMULA_STARTS = ("=", "+", "-", "@", " ")
 
 
-def export_catalog(run: Run, path: PathLike) -> Path:
+def export_catalog(run: Run | Tracks, path: PathLike, *, overwrite: bool = False) -> Path:
     """Write a run's catalogue as FITS or CSV, with the columns and units of ``catalog.ecsv``.
 
     Parameters
     ----------
-    run
-        A finished run.
-    path
+    run : Run or Tracks
+        The results.
+    path : path-like
         Its suffix, ``.fits`` or ``.csv``, sets the format. FITS holds only ASCII, so there the ``file`` column is
         percent-encoded, which `urllib.parse.unquote` undoes. CSV is UTF-8, and a file name that a spreadsheet would
         take for a formula gets ``./`` in front.
+    overwrite : bool, optional
+        Whether to replace a file that is there.
 
     Returns
     -------
     pathlib.Path
         The file written.
     """
+    check_absent(path, overwrite)
+    results = Results.of(run)
     path = Path(path)
     write = {".fits": _write_fits, ".csv": _write_csv}.get(path.suffix.lower())
     if write is None:
         raise InputError(f"{path}: the name must end in .fits or .csv")
-    table = Table(run.catalog)
-    table["time"] = np.array(run.catalog["time"].isot, "U23")
-    table["time"].description = run.catalog["time"].info.description
+    table = Table(results.catalog)
+    table["time"] = np.array(results.catalog["time"].isot, "U23")
+    table["time"].description = results.catalog["time"].info.description
     with whole_file(path) as partial:
         write(table, partial)
     return path

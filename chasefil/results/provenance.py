@@ -7,7 +7,7 @@ from chasefil import __version__
 from chasefil.exceptions import InputError
 
 #: Of a run's files. A change that stops an older release reading them raises it, and brings a migration.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def provenance(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def check_format(version: int | None) -> None:
     """Refuse what this release cannot read."""
     if version is None:
         raise InputError("chasefil did not write this file")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"the file has format {version}; upgrade chasefil to read it")
 
 

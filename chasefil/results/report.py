@@ -1,88 +1,161 @@
 """The pictures of a run, and the page that shows them."""
 
 import json
+from collections.abc import Callable, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import astropy.units as u
 import jinja2
 import numpy as np
 from astropy.table import QTable
+from astropy.time import Time
+from jinja2.utils import htmlsafe_json_dumps
 from PIL import Image
 from tqdm.auto import tqdm
 
 from chasefil._util import plotting
-from chasefil._util.files import whole_file
+from chasefil._util.files import PathLike, check_absent, whole_file
+from chasefil.exceptions import InputError
+from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.readers.observations import disk_of
-from chasefil.results.by_frame import StoredFrame, stored_frames
+from chasefil.results.by_frame import Results
 from chasefil.results.close_ups import close_ups
+from chasefil.results.frame_file import FrameFile
 from chasefil.results.run import Run
+from chasefil.results.tables import FrameRows, Row
+from chasefil.tracking.tracks import Tracks
 from chasefil.visualization.pictures import draw_frame, view_of
 
+REPORT = "report.html"
 PICTURE_SIDE = 1050  # pixels, which makes them 2 arcsec for the whole disk
+_INPUT_COLUMNS = (
+    "time",
+    "file",
+    "status",
+    "reason",
+    "frame",
+    "instrument",
+    "filaments",
+    "turn",
+    "mirrored",
+    "orientation",
+)
 _SIGHTING_COLUMNS = ("frame", "track", "area", "length", "longitude", "latitude", "velocity", "velocity_spread")
+_EVENT_COLUMNS = ("time", "track", "event", "other_track", "confirmed")
 
 
-def write_report(run: Run, *, progress: bool = True) -> None:
-    """Write ``report.html`` into a run's folder, with the ``pictures/`` and ``views/`` that it shows.
+def write_report(
+    run: Run | Tracks, out: PathLike | None = None, *, overwrite: bool = False, progress: bool = True
+) -> Path:
+    """Write ``report.html``, with the ``pictures/`` and ``views/`` that it shows.
 
     The page needs neither a network nor a server, and the inputs are not read again.
 
     Parameters
     ----------
-    run
-        A finished run.
-    progress
+    run : Run or Tracks
+        Tracks keep no images, so their pictures show only where the disk is dark.
+    out : path-like, optional
+        The folder to write into. By default a run's own, and ``chasefil-report`` for tracks.
+    overwrite : bool, optional
+        Whether to replace a report in a folder that is not the run's own.
+    progress : bool, optional
         Whether to show a progress bar.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
     """
-    for frame in tqdm(stored_frames(run), "Drawing", len(run), unit="frame", disable=not (progress and len(run))):
-        _draw(frame, run.folder)
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("chasefil.results", "page"), autoescape=True)
-    page = pages.get_template("report.html").stream(run.frames.meta, name=run.folder.resolve().name, data=_data(run))
-    with whole_file(run.folder / "report.html") as partial, partial.open("wb") as file:
-        page.dump(file, "utf-8", "backslashreplace")
+    results, own = Results.of(run), run.folder if isinstance(run, Run) else None
+    folder = Path(out or own or "chasefil-report")
+    if own is None or folder.resolve() != own.resolve():
+        if (folder / "frames.ecsv").exists():
+            raise InputError(f"{folder} holds another run, whose pictures these would replace; choose another folder")
+        check_absent(folder / REPORT, overwrite)
+    inputs = _rows(results.frames, (*_INPUT_COLUMNS, "stem"))
+    sightings = {
+        key: list(rows) for key, rows in groupby(_rows(results.catalog, _SIGHTING_COLUMNS), lambda row: row["frame"])
+    }
+    frames = [FrameRows(row, sightings.get(row["frame"], []), []) for row in inputs if row["frame"] >= 0]
+    for frame in tqdm(results.by_frame(), "Drawing", len(frames), unit="frame", disable=not (progress and frames)):
+        _draw(frame.catalog, frame.file, frame.tracks, folder, frames[frame.number].frame["stem"])
+    head, parts, end = page_parts(
+        folder, results.frames.meta, frames, inputs[len(frames) :], _rows(results.events, _EVENT_COLUMNS)
+    )
+    with whole_file(folder / REPORT) as partial:
+        partial.write_bytes(b"".join([head, *parts, end]))
+    return folder / REPORT
 
 
-def _draw(frame: StoredFrame, folder: Path) -> None:
+def draw_if_stale(file: FrameFile, rows: FrameRows, folder: Path) -> None:
+    """Draw a frame unless that has been done since it was measured: its tracks do not change otherwise."""
+    paths, measured = drawn_paths(folder, file.path.stem), file.path.stat().st_mtime_ns
+    if not all(path.exists() and path.stat().st_mtime_ns >= measured for path in paths):
+        _draw(file.catalog, file, {row["label"]: row["track"] for row in rows.catalog}, folder, file.path.stem)
+
+
+def drawn_paths(folder: Path, stem: str) -> tuple[Path, Path]:
+    """Those of a frame's picture and its close-ups."""
+    return folder / "pictures" / Path(f"{stem}.jpg").name, folder / "views" / Path(f"{stem}.js").name
+
+
+def _draw(
+    load: Callable[[], FilamentCatalog], file: FrameFile | None, tracks: dict[int, int], folder: Path, stem: str
+) -> None:
     """Write one frame's picture, and its close-ups as a script: a page on disk may load that, but not JSON."""
-    number, file, _, tracks = frame
-    catalog = file.catalog()
-    picture = draw_frame(catalog.image, catalog.filaments, tracks, PICTURE_SIDE)
-    with whole_file(folder / "pictures" / f"{file.path.stem}.jpg") as partial:
-        Image.fromarray(picture).save(partial, "JPEG", quality=85, subsampling=0)
+    catalog, (picture, script) = load(), drawn_paths(folder, stem)
+    with whole_file(picture) as partial:
+        drawn = draw_frame(catalog.image, catalog.filaments, tracks, PICTURE_SIDE)
+        Image.fromarray(drawn).save(partial, "JPEG", quality=85, subsampling=0)
 
-    velocity = file.image("VELOCITY").data if any("velocity" in one.known for one in catalog) else None
+    velocity = file.image("VELOCITY").data if file and any("velocity" in one.known for one in catalog) else None
     views = {
         "to_picture": (view_of(disk_of(catalog.image), PICTURE_SIDE) / PICTURE_SIDE).tolist(),
         "tracks": close_ups(catalog.filaments, tracks, catalog.image, velocity),
     }
-    with whole_file(folder / "views" / f"{file.path.stem}.js") as partial:
-        partial.write_text(f"receiveViews({number}, {json.dumps(views, separators=(',', ':'))});")
+    with whole_file(script) as partial:
+        partial.write_text(f"receiveViews({json.dumps(quote(stem))}, {json.dumps(views, separators=(',', ':'))});")
 
 
-def _data(run: Run) -> dict[str, Any]:
-    """What the page needs of the tables."""
-    frames = _columns(run.frames, ("time", "file", "status", "reason", "frame", "instrument", "filaments", "turn"))
-    frames["stem"] = [quote(frame.file.path.stem) for frame in stored_frames(run)]
-    colours = plotting.VELOCITY_COLOURS(np.linspace(0, 1, 11), bytes=True)[:, :3]
-    return {
-        "inputs": frames,
-        "sightings": _columns(run.catalog[run.catalog["track"] > 0], _SIGHTING_COLUMNS),
-        "events": _columns(run.events, ("time", "track", "event", "other_track")),
-        "velocity_colours": colours.tolist(),
+def page_parts(
+    folder: Path, meta: Mapping[str, Any], frames: Sequence[FrameRows], misses: Sequence[Row], events: Sequence[Row]
+) -> tuple[bytes, list[bytes], bytes]:
+    """The page before its frames, a line for each of them, and the rest. A new frame then only adds a line."""
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("chasefil.results", "page"), autoescape=True)
+    colours = plotting.VELOCITY_COLOURS(np.linspace(0, 1, 11), bytes=True)[:, :3].tolist()
+    rest = {"misses": [_picked(row, _INPUT_COLUMNS) for row in misses], "velocity_colours": colours}
+    rest |= {"events": [_picked(row, _EVENT_COLUMNS) for row in events], "sighting_columns": list(_SIGHTING_COLUMNS)}
+    head, end = (
+        pages.get_template(name).render(meta, name=folder.resolve().name, rest=rest).encode("utf-8", "backslashreplace")
+        for name in ("head.html", "end.html")
+    )
+    lines = []
+    for own, catalog, _ in frames:
+        sightings = [[_short(row.get(name)) for name in _SIGHTING_COLUMNS] for row in catalog if row["track"]]
+        line = _picked(own, _INPUT_COLUMNS) | {"stem": quote(own["stem"]), "sightings": sightings}
+        lines.append(f"{htmlsafe_json_dumps(line, separators=(',', ':'))},\n".encode())
+    return head, lines, end
+
+
+def _picked(row: Row, names: Sequence[str]) -> Row:
+    return {name: _short(row[name]) for name in names if name in row}
+
+
+def _short(value: Any) -> Any:
+    """As JSON can hold it; None is no value."""
+    return (round(value, 1) if np.isfinite(value) else None) if isinstance(value, float) else value
+
+
+def _rows(table: QTable, names: Sequence[str]) -> list[Row]:
+    """Those of the named columns that a table has, as plain values."""
+    columns = {
+        name: (
+            np.where(column.mask, "", column.unmasked.isot) if isinstance(column, Time) else np.asarray(column)
+        ).tolist()
+        for name, column in table.columns.items()
+        if name in names
     }
-
-
-def _columns(table: QTable, names: tuple[str, ...]) -> dict[str, list[Any]]:
-    """Those of the named columns that a table has, as short lists that JSON can hold; None is no value."""
-    columns = {}
-    for name in (name for name in names if name in table.colnames):
-        column = table[name]
-        if name == "time":
-            columns[name] = np.where(column.mask, "", column.unmasked.isot).tolist()
-        elif isinstance(column, u.Quantity):
-            columns[name] = np.ma.masked_invalid(column.value.round(1)).tolist()
-        else:
-            columns[name] = column.tolist()
-    return columns
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

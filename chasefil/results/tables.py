@@ -1,22 +1,25 @@
-"""The tables of a run, as ECSV files."""
+"""The tables of a run: their columns, and their text as ECSV."""
 
 import io
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import astropy.units as u
-import numpy as np
-from astropy.table import Column, MaskedColumn, QTable
+from astropy.table import MaskedColumn, QTable
 
 from chasefil._util.columns import Heading, make_table
-from chasefil._util.files import whole_file
-from chasefil.filaments.columns import LABEL, TIME
+from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, TRACK
 from chasefil.readers.checks import decoding
-from chasefil.results.provenance import check_format, printable, provenance
-from chasefil.tracking.tracks import FRAME, Tracks
+from chasefil.results.provenance import check_format, provenance
+from chasefil.tracking.columns import ORIENTATION
 
+TABLES = ("frames.ecsv", "catalog.ecsv", "links.ecsv", "events.ecsv")
+#: The size and checksum of each table, as they were written together.
+MANIFEST = "checksums.json"
+Row = dict[str, Any]
+
+FRAME = {"frame": Heading("The frame's number, from 0 in order of time", kind=int)}
 FILE = {"file": Heading("The input, as it was named", kind=str)}
 # The time comes first in each table: ECSV would take a row that began with a file called "#1" for a comment.
 FRAME_COLUMNS = {
@@ -32,10 +35,15 @@ FRAME_COLUMNS = {
     "usable_share": Heading("Share of the whole disk that is in view and not lost", u.one),
     "filaments": Heading("Number of filaments found", kind=int),
     "pointing": Heading("Where the position of the disk came from", kind=str),
-    "north": Heading("Where the direction of solar north came from", kind=str),
-    "turn": Heading("How far east of that the other frames put north. Unless it is 0, positions are wrong", u.deg),
+    "north": Heading("Where the input's direction of solar north came from", kind=str),
+    "turn": Heading("How far anticlockwise of that north proved to lie. All results allow for it", u.deg),
+    "mirrored": Heading("Whether, with that turn undone, east proved to be on the right", kind=bool),
+    **ORIENTATION,
+    "detector": Heading("The start of the SHA-256 of the weights that found its filaments, or mask", kind=str),
+    "checksum": Heading("Of its measurements, which ties its file to these tables", kind=int),
 }
-_UNMEASURED = dict.fromkeys(("time", "stem", "instrument", "pointing", "north"), "") | {"frame": -1, "filaments": 0}
+UNMEASURED: Row = {name: "" for name, heading in FRAME_COLUMNS.items() if heading.kind is not float}
+UNMEASURED |= {"frame": -1, "filaments": 0, "mirrored": False, "checksum": 0}
 LINK_COLUMNS = {
     **FRAME,
     **LABEL,
@@ -45,38 +53,38 @@ LINK_COLUMNS = {
 }
 
 
-def write_tables(folder: Path, rows: Sequence[Mapping[str, Any]], tracks: Tracks, settings: Mapping[str, Any]) -> None:
-    """Write the four tables. ``rows`` has one entry for each input: first the frames that were tracked, in order."""
-    rows = [{key: printable(value) if isinstance(value, str) else value for key, value in row.items()} for row in rows]
-    for frame in tracks.frames:
-        rows[frame.number] = {**rows[frame.number], "turn": frame.turn}
-    catalog = tracks.to_table()
-    files = np.array([row["file"] for row in rows], str)[catalog["frame"]]
-    catalog.add_column(Column(files, description=FILE["file"].description), name="file", index=2)
-    links = [
-        dict(zip(LINK_COLUMNS, (*later, link, *earlier), strict=True))
-        for earlier, later, link in tracks.graph.edges(data="link")
-    ]
-    tables = {
-        "catalog": catalog,
-        "events": tracks.events,
-        "links": make_table(links, LINK_COLUMNS),
-        "frames": make_table([_UNMEASURED | row for row in rows], FRAME_COLUMNS),
-    }
-    # All four are on disk before any replaces its forerunner, so that a full disk cannot leave a mixed set.
-    with ExitStack() as files_in_progress:
-        for name, table in tables.items():
-            table.meta = provenance(settings)
-            text = io.StringIO()
-            table.write(text, format="ascii.ecsv")
-            partial = files_in_progress.enter_context(whole_file(folder / f"{name}.ecsv"))
-            partial.write_bytes(text.getvalue().encode())
+class FrameRows(NamedTuple):
+    """One frame's rows of the tables, as plain values."""
+
+    frame: Row
+    catalog: list[Row]
+    links: list[Row]
 
 
-def read_table(path: Path) -> QTable:
+def catalog_columns(with_cloud: bool) -> dict[str, Heading]:
+    """Those of ``catalog.ecsv``."""
+    return FRAME | TIME | FILE | LABEL | TRACK | SHAPE_COLUMNS | ORIENTATION | (CLOUD_COLUMNS if with_cloud else {})
+
+
+def table_of(rows: Sequence[Row], columns: Mapping[str, Heading], settings: Mapping[str, Any]) -> QTable:
+    """A table that says how it was made."""
+    table = make_table(rows, columns)
+    table.meta = provenance(settings)
+    return table
+
+
+def ecsv_lines(table: QTable) -> tuple[bytes, list[bytes]]:
+    """The header, and a line for each row."""
+    text = io.StringIO()
+    table.write(text, format="ascii.ecsv")
+    lines = text.getvalue().encode().splitlines(keepends=True)
+    return b"".join(lines[: len(lines) - len(table)]), lines[len(lines) - len(table) :]
+
+
+def parse_table(path: Path, content: bytes) -> QTable:
     """One of the tables, with text that is empty as an empty string."""
     with decoding(path):
-        table = QTable.read(path.read_text("utf-8").splitlines(), format="ascii.ecsv")
+        table = QTable.read(content.decode().splitlines(), format="ascii.ecsv")
         check_format(table.meta.get("format_version"))
     for name in table.colnames:
         if isinstance(table[name], MaskedColumn) and table[name].dtype.kind == "U":

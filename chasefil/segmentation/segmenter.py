@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from sunpy.map import GenericMap
 
 from chasefil._util.files import PathLike
@@ -11,9 +10,7 @@ from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.pieces import label_filaments
-from chasefil.preprocessing.darkness import Darkness
 from chasefil.preprocessing.flat_image import FlatImage
-from chasefil.preprocessing.quality import problems_of
 from chasefil.readers.observations import image_of
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.spectral import with_spectra
@@ -68,10 +65,7 @@ class FilamentSegmenter:
         if self.use_spectra and isinstance(observation, HalphaCube):
             mask = with_spectra(mask, observation, flat)
         filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
-        lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
-        meta = {"weights_sha256": self.weights_hash, "usable_share": flat.usable_share}
-        catalog = FilamentCatalog(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta, Darkness.of(flat))
-        return catalog.with_contrast(flat.relative)
+        return FilamentCatalog.judged(filaments, image, flat, weights_sha256=self.weights_hash)
 
     def train(
         self, images: "Images", labels: "Labels", out: PathLike, *, fine_tune: bool = False, **options: Any

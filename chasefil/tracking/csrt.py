@@ -1,15 +1,16 @@
 """Zheng et al.'s tracking: boxes around groups of pieces, carried on by OpenCV's CSRT (Lukežič et al. 2017)."""
 
-from collections.abc import Sequence
-from itertools import product
+from functools import lru_cache
+from itertools import count
 
 import cv2
 import numpy as np
 
 from chasefil._util.boxes import distance_from
 from chasefil.filaments.pieces import SMALLEST_TRACKED
-from chasefil.tracking.frames import Frame, Links, Sighting
-from chasefil.tracking.overlap import PIECE_GAP
+from chasefil.tracking.frames import Frame, Names, Sighting
+from chasefil.tracking.ledger import Ledger
+from chasefil.tracking.overlap import PIECE_GAP, Verdict
 
 #: Every frame is drawn north up at the paper's scale, in arcsec per pixel, with room for prominences and padding.
 SCALE, SIDE = 1.04, 2400
@@ -19,22 +20,29 @@ THINNEST = 0.1  # of a box's length: CSRT raises on thinner boxes
 Rectangle = tuple[int, int, int, int]
 
 
-def link_by_csrt(frames: Sequence[Frame]) -> Links:
-    """Link sound frames, given in order of time. One missed frame ends a track."""
-    links, count = Links({}, []), 0
-    previous: list[tuple[Rectangle, list[Sighting]]] = []
-    previous_picture = None
-    for frame in frames:
-        picture, groups = _grouped(frame)
-        carried = [(_carried(box, previous_picture, picture), members) for box, members in previous]
+class CsrtLinker:
+    """Takes valid frames one at a time. One missed frame ends a track, so the frame before is all its state."""
+
+    def __init__(self, ledger: Ledger, _state: bytes | None = None) -> None:
+        self.ledger, self._grouped = ledger, lru_cache(2)(_grouped)
+
+    def state(self) -> None:
+        """Nothing but what the ledger holds."""
+
+    def add(self, step: int, frame: Frame, pinned: Names) -> Verdict:
+        """Link a frame. The labels in ``pinned`` have their tracks already."""
+        before, earlier = self._grouped(self.ledger.frame(self.ledger.sequence[step - 1].id)) if step else (None, [])
+        picture, groups = self._grouped(frame)
+        carried = [(_carried(box, before, picture), members[0]) for box, members in earlier]
+        verdict, unused = Verdict({one.label: 0 for one in frame.filaments}, [], []), count(self.ledger.next_track())
         for box, members in groups:
-            overlap, parents = max(((_overlap(box, old), seen) for old, seen in carried), default=(0, []))
-            count += not overlap
-            links.tracks.update(dict.fromkeys(members, links.tracks[parents[0]] if overlap else count))
+            overlap, parent = max(((_overlap(box, old), seen) for old, seen in carried), default=(0, members[0]))
+            track = (overlap and self.ledger.track_of(parent)) or next(unused)
+            verdict.names.update({member.label: track for member in members})
             if overlap:
-                links.edges.extend(product(parents[:1], members[:1]))
-        previous, previous_picture = groups, picture
-    return links
+                verdict.parents.append((members[0].label, parent))
+        verdict.names.update(pinned)
+        return verdict
 
 
 def _grouped(frame: Frame) -> tuple[np.ndarray, list[tuple[Rectangle, list[Sighting]]]]:

@@ -1,14 +1,19 @@
 """What tracking keeps of each catalogue: shapes, and no images."""
 
+import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.filaments.filament import Filament
-from chasefil.geometry.disk import Disk, rotation_matrix
+from chasefil.geometry.disk import Disk
+from chasefil.geometry.orientation import UPRIGHT, Orientation
 from chasefil.geometry.rotation import Anchors
 from chasefil.geometry.viewpoint import Viewpoint
 from chasefil.preprocessing.darkness import Darkness
@@ -16,6 +21,8 @@ from chasefil.preprocessing.darkness import Darkness
 FILAMENT_RADIUS = 1.02  # solar radii: filaments float 10 to 20 Mm above the photosphere
 SPACING = 3.0  # arcsec between the points that stand for a shape
 LOST_STEP = 16  # pixels between the samples kept of a frame's lost regions
+#: A filament is remembered for so many frames or so many days, whichever is longer.
+REMEMBERED_FRAMES, REMEMBERED_DAYS = 4, 0.75
 LONGEST_GAP = 6.0  # days, beyond which filaments change too much to be known again
 
 
@@ -26,9 +33,15 @@ class Sighting(NamedTuple):
     label: int
 
 
+#: The track of each label in one frame; 0 is none.
+Names = dict[int, int]
+#: A label, and the earlier sighting that it came from.
+Parent = tuple[int, Sighting]
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """One catalogue, with its place in the input."""
+    """One catalogue, with its number."""
 
     number: int
     filaments: tuple[Filament, ...]
@@ -36,23 +49,43 @@ class Frame:
     suspect: bool
     lost: np.ndarray | None
     darkness: Darkness | None
-    #: Degrees by which ``disk`` has been turned from that of the filaments, to fit the other frames.
-    turn: float = 0.0
+    #: What has been done to the grid that the input stated.
+    orientation: Orientation = UPRIGHT
 
     @classmethod
-    def of(cls, number: int, catalog: FilamentCatalog) -> "Frame":
-        """Strip a catalogue down."""
+    def of(cls, number: int, catalog: FilamentCatalog, orientation: Orientation = UPRIGHT) -> "Frame":
+        """Strip down a catalogue that has been given ``orientation`` already."""
         lost = None if catalog.lost is None else catalog.lost[::LOST_STEP, ::LOST_STEP].copy()
-        return cls(number, catalog.filaments, catalog.disk, bool(catalog.problems), lost, catalog.darkness)
+        suspect = bool(catalog.problems)
+        return cls(number, catalog.filaments, catalog.disk, suspect, lost, catalog.darkness, orientation)
 
-    def turned(self, turn: float) -> "Frame":
-        """The same frame, if north lies ``turn`` degrees from where its WCS says, towards the east."""
-        return replace(self, disk=replace(self.disk, matrix=rotation_matrix(turn) @ self.disk.matrix), turn=turn)
+    def oriented(self, orientation: Orientation) -> "Frame":
+        """The same frame, with this correction in place of its own."""
+        if orientation == self.orientation:
+            return self
+        disk = replace(self.disk, matrix=orientation.matrix @ self.orientation.matrix.T @ self.disk.matrix)
+        filaments = tuple(filament.on(disk) for filament in self.filaments)
+        return replace(self, filaments=filaments, disk=disk, orientation=orientation)
+
+    @property
+    def turn(self) -> float:
+        """Degrees by which north lay anticlockwise of where the input put it."""
+        return self.orientation.turn
 
     @property
     def viewpoint(self) -> Viewpoint:
         """Where and when it was seen from."""
         return self.disk.viewpoint
+
+    @cached_property
+    def shapes(self) -> dict[int, np.ndarray]:
+        """By label, each filament's `points_of`."""
+        return {filament.label: points_of(filament) for filament in self.filaments}
+
+    @cached_property
+    def tree(self) -> KDTree:
+        """Of all the `shapes`."""
+        return KDTree(np.vstack([np.zeros((0, 2)), *self.shapes.values()]))
 
     def shows(self, sky: np.ndarray) -> np.ndarray:
         """Whether points lie in the field of view, and not in a lost region."""
@@ -63,27 +96,57 @@ class Frame:
             shown[shown] = ~self.lost[rows, columns]
         return shown
 
+    def packed(self) -> bytes:
+        """All that tracking reads of it, for `unpacked`."""
+        darkness = self.darkness
+        record = {
+            "header": self.disk.header() | {"CARROFFS": self.viewpoint.carrington_offset},
+            "shape": self.disk.shape,
+            "suspect": self.suspect,
+            "orientation": self.orientation,
+            "darkness": darkness and (darkness.shape, darkness.factor),
+            "filaments": [
+                (one.label, [(side.start, side.stop) for side in one.box], one.known.get("fast_share", 0))
+                for one in self.filaments
+            ],
+        }
+        parts = (
+            json.dumps(record, default=np.generic.item).encode(),
+            b"".join(one.packed_mask.tobytes() for one in self.filaments),
+            darkness.packed if darkness else b"",
+        )
+        file = io.BytesIO()
+        lost = np.zeros(0, bool) if self.lost is None else self.lost
+        np.savez_compressed(file, *(np.frombuffer(part, "u1") for part in parts), lost)
+        return file.getvalue()
 
-@dataclass(frozen=True)
-class Links:
-    """A method's verdict: the track of each sighting that has one, and which sighting came from which."""
+    @classmethod
+    def unpacked(cls, number: int, packed: bytes) -> "Frame":
+        """The inverse of `packed`."""
+        with np.load(io.BytesIO(packed)) as arrays:
+            text, masks, levels, lost = arrays.values()
+        record, filaments, start = json.loads(text.tobytes()), [], 0
+        disk = Disk.from_header(record["header"], tuple(record["shape"]))
+        for label, (rows, columns), fast in record["filaments"]:
+            shape = rows[1] - rows[0], -((columns[0] - columns[1]) // 8)
+            mask = masks[start : (start := start + shape[0] * shape[1])].reshape(shape)
+            filaments.append(Filament(label, (slice(*rows), slice(*columns)), mask, disk, {"fast_share": fast}))
+        darkness = record["darkness"] and Darkness(levels.tobytes(), *record["darkness"])
+        lost, orientation = lost if lost.size else None, Orientation(*record["orientation"])
+        return cls(number, tuple(filaments), disk, record["suspect"], lost, darkness, orientation)
 
-    tracks: dict[Sighting, int]
-    edges: list[tuple[Sighting, Sighting]]
 
-
-def points_of(filament: Filament, disk: Disk) -> np.ndarray:
+def points_of(filament: Filament) -> np.ndarray:
     """Evenly spread points of a filament in arcsec. Those of a prominence are drawn in to the globe's edge."""
-    sky = disk.to_sky(filament.pixels)
+    sky = filament.disk.to_sky(filament.pixels)
     sky = sky[np.unique(np.floor(sky / SPACING) @ [1, 1e4], return_index=True)[1]]
-    edge = 0.999 * FILAMENT_RADIUS * disk.viewpoint.solar_radius
+    edge = 0.999 * FILAMENT_RADIUS * filament.disk.viewpoint.solar_radius
     return sky * (edge / np.maximum(np.hypot(*sky.T), edge))[:, None]
 
 
-def anchors_of(filaments: Sequence[Filament], disk: Disk) -> Anchors:
+def anchors_of(filaments: Sequence[Filament]) -> Anchors:
     """The points of some filaments of one frame, set to turn with the Sun."""
-    points = np.vstack([points_of(filament, disk) for filament in filaments])
-    return Anchors.at(points, disk.viewpoint, FILAMENT_RADIUS)
+    return Anchors.at(np.vstack(list(map(points_of, filaments))), filaments[0].disk.viewpoint, FILAMENT_RADIUS)
 
 
 def tolerance(days: np.ndarray | float) -> np.ndarray:
@@ -92,5 +155,6 @@ def tolerance(days: np.ndarray | float) -> np.ndarray:
 
 
 def remembered(frames: np.ndarray | int, days: np.ndarray | float) -> np.ndarray:
-    """Whether a filament last seen this many frames and days ago can still be known again."""
-    return np.logical_and(np.logical_or(frames <= 4, days <= 0.75), days <= LONGEST_GAP)
+    """Whether a filament last seen this many frames and days away can still be known again."""
+    apart: Any = abs(days)
+    return np.asarray(((frames <= REMEMBERED_FRAMES) | (apart <= REMEMBERED_DAYS)) & (apart <= LONGEST_GAP))

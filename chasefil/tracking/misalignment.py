@@ -1,23 +1,22 @@
-"""Errors of a frame's WCS that all its filaments betray together: a jump of the pointing, or a turn of north."""
+"""How well a frame's filaments lie on other frames', as it stands, shifted or turned."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from chasefil.filaments.pieces import SMALLEST_TRACKED
-from chasefil.geometry.disk import rotation_matrix
-from chasefil.tracking.frames import LONGEST_GAP, Frame, anchors_of, points_of, tolerance
+from chasefil.geometry.orientation import UPRIGHT, Orientation
+from chasefil.geometry.rotation import Anchors
+from chasefil.tracking.frames import FILAMENT_RADIUS, Frame, tolerance
 
 LARGEST_JUMP, JUMP_CELL = 80.0, 8.0  # arcsec
-TURNS = np.arange(-179.5, 180.1, 0.5)  # degrees
-#: A frame fits others if this many of its filaments, and this share of them, lie on theirs. Under a wrong turn
+#: A frame fits others if this many of its filaments, and this fraction of them, lie on theirs. Under a wrong turn
 #: about one filament in twenty does.
-FEWEST_FITTING, FITTING_SHARE = 5, 0.4
-WITNESSES = 3  # frames that one is held against, so that a poor neighbour does not decide alone
+FEWEST_FITTING, FITTING_FRACTION = 5, 0.4
 SAMPLES = 9  # points of each filament
 INNER_DISK = 0.94  # solar radii: filaments further out may have been behind the limb a day before
 
@@ -35,68 +34,72 @@ def pointing_jump(predicted: np.ndarray, sky: np.ndarray) -> np.ndarray:
     return (np.array(np.unravel_index(overlap.argmax(), overlap.shape)) - margin) * JUMP_CELL
 
 
-def upright(frames: Sequence[Frame]) -> list[Frame]:
-    """The frames, in order of time, with those whose north is wrong turned to fit the rest.
+class Fit(NamedTuple):
+    """A correction, with the filaments that then fit, and the sum over all of their squared misfit from 0 to 1."""
 
-    Archives hold the odd frame that was saved without its P angle taken out, or upside down. The longest stretch of
-    frames that fit one another as they stand is taken to be right.
-    """
-    fits = [_Comparison.of(frame, [before]).fits for before, frame in pairwise(frames)]
-    stretches = [list(steps) for fit, steps in groupby(range(len(fits)), fits.__getitem__) if fit]
-    longest = max(stretches, key=len, default=[0])
-    start, result = longest[len(longest) // 2], list(frames)
-    for direction, end in ((1, len(frames)), (-1, -1)):
-        for step in range(start + direction, end, direction):
-            neighbour = step - direction
-            if result[neighbour].turn or not fits[min(step, neighbour)]:
-                settled = range(neighbour, start - direction, -direction)[:WITNESSES]
-                turn = _Comparison.of(frames[step], [result[other] for other in settled]).turn()
-                result[step] = frames[step].turned(turn)
-    return result
+    correction: Orientation
+    fitting: int
+    misfit: float
 
 
 @dataclass(frozen=True)
-class _Comparison:
-    """Some points of each filament of a frame, and the points at which other frames expect filaments."""
+class Comparison:
+    """A frame held against some that were taken near it in time."""
 
-    samples: np.ndarray
-    expected: KDTree
-    reach: float
+    frame: Frame
+    witnesses: Sequence[Frame]
 
-    @classmethod
-    def of(cls, frame: Frame, witnesses: Sequence[Frame]) -> "_Comparison":
-        view = frame.viewpoint
-        shapes = [points_of(one, frame.disk) for one in frame.filaments if one.area.value >= SMALLEST_TRACKED]
+    @cached_property
+    def _samples(self) -> np.ndarray:
+        """(filament, sample, 2)."""
+        shapes = [self.frame.shapes[one.label] for one in self.frame.filaments if one.area.value >= SMALLEST_TRACKED]
         samples = np.reshape([sky[np.arange(SAMPLES) * len(sky) // SAMPLES] for sky in shapes], (-1, SAMPLES, 2))
-        samples = samples[np.hypot(*samples.mean(1).T) < INNER_DISK * view.solar_radius]
-        near = [one for one in witnesses if one.filaments and abs(view.days - one.viewpoint.days) <= LONGEST_GAP]
-        seen = [anchors_of(one.filaments, one.disk).seen_from(view) for one in near]
-        expected = np.vstack([np.zeros((0, 2)), *(sky[mu > 0] for sky, mu in seen)])
-        days = min((abs(view.days - one.viewpoint.days) for one in near), default=0)
-        return cls(samples, KDTree(expected), max(float(tolerance(days)), JUMP_CELL))
-
-    def _distances(self, samples: np.ndarray) -> np.ndarray:
-        """In units of the reach, and at most 1."""
-        return np.minimum(self.expected.query(samples, distance_upper_bound=self.reach)[0] / self.reach, 1)
-
-    def _fitting(self, samples: np.ndarray) -> int:
-        return int(((self._distances(samples) < 1).mean(-1) > 0.5).sum())
+        return samples[np.hypot(*samples.mean(1).T) < INNER_DISK * self.frame.viewpoint.solar_radius]
 
     @property
-    def _needed(self) -> float:
-        return max(FEWEST_FITTING, FITTING_SHARE * len(self.samples))
+    def is_possible(self) -> bool:
+        """Whether there are enough filaments to tell anything."""
+        return len(self._samples) >= FEWEST_FITTING and any(one.filaments for one in self.witnesses)
 
-    @property
-    def fits(self) -> bool:
-        """Whether the frame fits as it stands."""
-        return self._fitting(self.samples) >= self._needed
+    def is_good(self, fit: Fit) -> bool:
+        """Whether a correction makes the frame fit."""
+        return fit.fitting >= max(FEWEST_FITTING, FITTING_FRACTION * len(self._samples))
 
-    def turn(self) -> float:
-        """The angle of north, as for `rotation_matrix`; zero unless it fits far better than none or than a jump."""
-        if len(self.samples) < FEWEST_FITTING or not self.expected.n or self.fits:
-            return 0.0
-        turned = np.array([self.samples @ rotation_matrix(turn).T for turn in TURNS])
-        best = (self._distances(turned) ** 2).sum((1, 2)).argmin()
-        jump = pointing_jump(self.expected.data, self.samples.reshape(-1, 2))
-        rival = max(self._fitting(self.samples), self._fitting(self.samples - jump))
-        return float(TURNS[best]) if self._fitting(turned[best]) >= max(self._needed, 2 * rival) else 0.0
+    def _carried(self, sky: np.ndarray, witness: Frame) -> np.ndarray:
+        moved, mu = Anchors.at(sky, self.frame.viewpoint, FILAMENT_RADIUS).seen_from(witness.viewpoint)
+        return np.where(mu[..., None] > 0, moved, 1e5)
+
+    def best_of(
+        self, corrections: Sequence[Orientation], *, own: bool = True, theirs: bool = False, shift: np.ndarray | int = 0
+    ) -> Fit:
+        """The best of some corrections to the frame's ``own`` orientation, to ``theirs``, or to both."""
+        matrices = np.array([one.matrix for one in corrections])[:, None]
+        sky = self._samples @ matrices.mT if own else self._samples[None]
+        distances = np.ones((len(corrections), *self._samples.shape[:2]))
+        days = min(abs(self.frame.viewpoint.days - one.viewpoint.days) for one in self.witnesses)
+        reach = max(float(tolerance(days)), JUMP_CELL)
+        for witness in self.witnesses:
+            there = self._carried(sky, witness) - shift
+            there = there @ matrices if theirs else there
+            distances = np.minimum(distances, witness.tree.query(there, distance_upper_bound=reach)[0] / reach)
+        misfits = (distances**2).mean(2).sum(1)
+        best = int(misfits.argmin())
+        return Fit(corrections[best], int(((distances[best] < 1).mean(1) > 0.5).sum()), float(misfits[best]))
+
+    def best_turn(
+        self, around: Orientation = UPRIGHT, within: float = 180, *, own: bool = True, theirs: bool = False
+    ) -> Fit:
+        """As `best_of`, over the turns ``within`` some degrees of a correction."""
+        # Turning one side alone moves a filament near the limb by its own width in a degree.
+        for span, step in ((within, 2.0 if own and theirs else 1.0), (2.0, 0.1)):
+            turns = np.arange(-span, span + step / 2, step).tolist()
+            fit = self.best_of([around.then(Orientation(turn)) for turn in turns], own=own, theirs=theirs)
+            around = fit.correction
+        return fit
+
+    def after_a_jump(self) -> Fit:
+        """The fit once any pointing jump is taken out."""
+        nearest = next(one for one in self.witnesses if one.filaments)
+        there = self._carried(self._samples.reshape(-1, 2), nearest)
+        there = there[there[:, 0] < 1e5]
+        return self.best_of([UPRIGHT], shift=pointing_jump(nearest.tree.data, there) if len(there) else 0)

@@ -5,25 +5,21 @@ for the owner of the nearest one. Points that the new filaments cover are replac
 filament, or a part of one, is known again after missed frames.
 """
 
-from collections.abc import Sequence
+import io
+import json
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
-from networkx.utils import UnionFind
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
 from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.geometry.rotation import Anchors
 from chasefil.geometry.viewpoint import Viewpoint, unit_vectors
-from chasefil.tracking.frames import (
-    FILAMENT_RADIUS,
-    Frame,
-    Links,
-    Sighting,
-    points_of,
-    remembered,
-    tolerance,
-)
+from chasefil.tracking.frames import FILAMENT_RADIUS, Frame, Names, Parent, Sighting, remembered, tolerance
+from chasefil.tracking.ledger import Ledger
 from chasefil.tracking.misalignment import pointing_jump
 
 #: A match needs this share of the new filament, or this share of the remembered one: filaments grow and shrink.
@@ -37,28 +33,54 @@ _POINT = np.dtype(
 )
 
 
-def link_by_overlap(frames: Sequence[Frame]) -> Links:
-    """Link sound frames, given in order of time."""
-    linker = _Linker()
-    for step, frame in enumerate(frames):
-        if frame.filaments:
-            linker.add(step, frame)
-    return Links({sighting: linker.same[track] for sighting, track in linker.tracks.items()}, linker.edges)
+class Verdict(NamedTuple):
+    """What a method makes of one frame: tracks, parents, and pairs of tracks that have proved to be one."""
+
+    names: Names
+    parents: list[Parent]
+    same: list[tuple[int, int]]
 
 
-class _Linker:
-    def __init__(self) -> None:
-        self.memory = np.zeros(0, _POINT)
-        self.tracks: dict[Sighting, int] = {}
-        self.edges: list[tuple[Sighting, Sighting]] = []
-        self.same = UnionFind()
-        #: For each track, the step and the day on which it was last on its own.
+class OverlapLinker:
+    """Takes valid frames one at a time."""
+
+    def __init__(self, ledger: Ledger, state: bytes | None = None) -> None:
+        self.ledger, self.memory = ledger, np.zeros(0, _POINT)
+        #: For each track, the step and the day on which it was last on its own, and its first shape's anchors.
         self.last_alone: dict[int, tuple[int, float]] = {}
-        self.first_shape: dict[int, Anchors] = {}
+        self.first_shape: dict[int, np.ndarray] = {}
+        #: The sets of tracks that have proved to be one, by each member.
+        self.same: dict[int, int] = {}
+        if state is not None:
+            with np.load(io.BytesIO(state)) as arrays:
+                self.memory, shapes, text = arrays.values()
+            tracks, sizes, alone, same = json.loads(text.tobytes())
+            self.first_shape = dict(zip(tracks, np.split(shapes, np.cumsum(sizes, dtype=int)), strict=False))
+            self.last_alone, self.same = dict(zip(tracks, alone, strict=True)), dict(same)
 
-    def add(self, step: int, frame: Frame) -> None:
+    def state(self) -> bytes:
+        """What a later run needs to go on."""
+        tracks, shapes, file = list(self.first_shape), self.first_shape.values(), io.BytesIO()
+        text = json.dumps(
+            [tracks, list(map(len, shapes)), [self.last_alone[one] for one in tracks], list(self.same.items())]
+        )
+        np.savez(file, self.memory, np.vstack([np.zeros((0, 3)), *shapes]), np.frombuffer(text.encode(), "u1"))
+        return file.getvalue()
+
+    def add(self, step: int, frame: Frame, pinned: Names) -> Verdict:
+        """Link a frame. The labels in ``pinned`` have their tracks already."""
+        verdict = Verdict({}, [], [])
+        if frame.filaments:
+            self._add(step, frame, pinned, verdict)
+            living = {*np.unique(self.memory["track"]).tolist(), *np.unique(self.memory["host"]).tolist()}
+            for known in (self.last_alone, self.first_shape, self.same):
+                for track in known.keys() - living:
+                    del known[track]
+        return verdict
+
+    def _add(self, step: int, frame: Frame, pinned: Names, verdict: Verdict) -> None:
         view = frame.viewpoint
-        shapes = [points_of(filament, frame.disk) for filament in frame.filaments]
+        shapes = list(frame.shapes.values())
         sizes = np.array([len(shape) for shape in shapes])
         sky, piece = np.vstack(shapes), np.repeat(np.arange(len(shapes)), sizes)
 
@@ -79,24 +101,26 @@ class _Linker:
         voting = weight > 0
         votes = np.zeros((len(shapes), len(names)))
         np.add.at(votes, (piece[voting], column[nearest[voting]]), weight[voting])
-        covered = KDTree(sky).query(predicted, distance_upper_bound=reach.max(initial=1))[0] < reach
+        covered = frame.tree.query(predicted, distance_upper_bound=reach.max(initial=1))[0] < reach
         old_sizes = np.bincount(column, minlength=len(names))
         plausible = (votes >= OF_NEW * sizes[:, None]) | (
             votes >= OF_OLD * np.maximum(old_sizes, 0.05 * sizes[:, None])
         )
         chosen = [int(names[index]) if index >= 0 else 0 for index in _assign(votes * plausible)]
+        chosen = [pinned.get(one.label, track) for one, track in zip(frame.filaments, chosen, strict=True)]
+        unused = count(self.ledger.next_track())
 
         new = np.zeros(len(sky), _POINT)
         new["anchor"], new["step"], new["frame"] = Anchors.at(sky, view, FILAMENT_RADIUS).rows, step, frame.number
         new["day"] = view.days
         for index, (filament, track) in enumerate(zip(frame.filaments, chosen, strict=True)):
-            if not track and filament.area.value < SMALLEST_TRACKED:
-                continue
+            if not track and filament.area.value >= SMALLEST_TRACKED and filament.label not in pinned:
+                track = next(unused)
+            verdict.names[filament.label], own = track, piece == index
             if not track:
-                track = len(self.first_shape) + 1
-                self.first_shape[track] = Anchors(new["anchor"][piece == index], FILAMENT_RADIUS)
-            sighting, own = Sighting(frame.number, filament.label), piece == index
-            self.tracks[sighting], self.last_alone[track] = track, (step, view.days)
+                continue
+            self.first_shape.setdefault(track, new["anchor"][own])
+            self.last_alone[track] = step, view.days
             new["track"][own] = new["host"][own] = track
             new["label"][own] = filament.label
             voters = np.flatnonzero(own & voting)
@@ -105,29 +129,33 @@ class _Linker:
                 since, day = self.last_alone[other]
                 if other not in chosen and remembered(step - since, view.days - day):
                     new["track"][voters[parents["track"] == other]] = other
-            self._record_parents(sighting, parents[np.isin(parents["track"], names[plausible[index]])])
-            self._unite_if_flickering(track, parents, view)
+            sources = _sources(parents[np.isin(parents["track"], names[plausible[index]])])
+            verdict.parents.extend((filament.label, source) for source in dict.fromkeys(sources))
+            verdict.same.extend(self._flickering(track, parents, view))
         self.memory = np.concatenate([old[~covered], new[new["track"] > 0]])
 
-    def _record_parents(self, sighting: Sighting, parents: np.ndarray) -> None:
-        """Of each track that voted, its latest sightings that did so in earnest."""
-        for track in np.unique(parents["track"]):
-            own = parents[parents["track"] == track]
-            sources, counts = np.unique(own[["step", "frame", "label"]], return_counts=True)
-            sources = sources[counts >= 0.1 * counts.max()]
-            for _, frame, label in sources[sources["step"] == sources["step"].max()].tolist():
-                self.edges.append((Sighting(frame, label), sighting))
-
-    def _unite_if_flickering(self, track: int, parents: np.ndarray, view: Viewpoint) -> None:
+    def _flickering(self, track: int, parents: np.ndarray, view: Viewpoint) -> Iterator[tuple[int, int]]:
         """Pieces that were close from the first, then joined and now part again, are one filament.
 
-        Neighbours that have drifted together keep their own identities.
+        Neighbours that have drifted together keep their own identities. Each pair has the younger track first.
         """
         hosts = parents["host"][parents["track"] == track]
         for host in np.unique(hosts[hosts != track]).tolist():
-            first, second = (unit_vectors(*self.first_shape[one].on_globe(view)) for one in (track, host))
-            if KDTree(first).query(second)[0].min() * view.solar_radius < PIECE_GAP:
-                self.same.union(track, host)
+            older, younger = sorted(self.same.get(one, one) for one in (track, host))
+            shapes = (Anchors(self.first_shape[one], FILAMENT_RADIUS).on_globe(view) for one in (track, host))
+            first, second = (unit_vectors(*shape) for shape in shapes)
+            if older != younger and KDTree(first).query(second)[0].min() * view.solar_radius < PIECE_GAP:
+                self.same |= {one: older for one, root in [*self.same.items(), (younger, younger)] if root == younger}
+                yield younger, older
+
+
+def _sources(parents: np.ndarray) -> Iterator[Sighting]:
+    """Of each track that voted, its latest sightings that did so in earnest."""
+    for track in np.unique(parents["track"]):
+        sources, counts = np.unique(parents[parents["track"] == track][["step", "frame", "label"]], return_counts=True)
+        sources = sources[counts >= 0.1 * counts.max()]
+        for _, frame, label in sources[sources["step"] == sources["step"].max()].tolist():
+            yield Sighting(frame, label)
 
 
 def _votes(

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from chasefil.filaments.filament import Filament
 from chasefil.geometry.rotation import Anchors
-from chasefil.tracking.frames import Frame, anchors_of, points_of, tolerance
+from chasefil.tracking.frames import Frame, anchors_of, tolerance
 
 LIMB_MU = 0.35  # about 70 degrees from disk centre, beyond which filaments come and go by projection alone
 IN_VIEW = 0.8  # the share of a place that must fall on usable pixels
@@ -31,7 +31,16 @@ class Footprint:
     @cached_property
     def anchors(self) -> Anchors:
         """Its points, set to turn with the Sun."""
-        return anchors_of(self.pieces, self.frame.disk)
+        return anchors_of(self.pieces)
+
+    def columns(self, seen: Frame) -> dict[str, float]:
+        """Its position at the time of a frame, and its area, as the table of events gives them."""
+        sky = self.anchors.seen_from(seen.viewpoint)[0].mean(0)
+        longitude, latitude, _ = seen.viewpoint.to_globe(sky)
+        values = {"x": sky[0], "y": sky[1], "longitude": longitude, "latitude": latitude}
+        values["position_angle"] = np.degrees(np.arctan2(-sky[0], sky[1])) % 360
+        values["area"] = sum(piece.area.value for piece in self.pieces)
+        return {name: float(value) for name, value in values.items()}
 
     @cached_property
     def darkness(self) -> float:
@@ -64,7 +73,7 @@ class Place:
         """Whether detections, of whatever track, lie here."""
         (left, bottom), (right, top) = self._pixels.min(0), self._pixels.max(0)
         near = [
-            points_of(one, self.frame.disk)
+            self.frame.shapes[one.label]
             for one in self.frame.filaments
             if one.box[0].start <= top
             and one.box[0].stop >= bottom

@@ -20,7 +20,7 @@ from chasefil.filaments.curves import left_of
 from chasefil.filaments.filament import Filament
 from chasefil.readers.observations import disk_of
 from chasefil.tracking.frames import anchors_of
-from chasefil.visualization.pictures import images_at
+from chasefil.visualization.pictures import images_at, turned_like
 
 _SUMMED = ("area", "length", "surface_area", "surface_length")
 _COLUMNS = {
@@ -106,12 +106,13 @@ class Track:
         ]
         shown = list(images_at(dict(chosen), (image for _, image in chosen)))
         fullest = max(self.sightings, key=lambda pieces: sum(one.area.value for one in pieces))
-        anchors = anchors_of(fullest, fullest[0].disk)
+        anchors = anchors_of(fullest)
         columns = min(len(shown), 3)
         rows = -(-len(shown) // columns)
         figure = plotting.new_figure(4.4 * columns, 4.2 * rows)
         grid = figure.add_gridspec(rows, columns)
         for index, (time, image) in enumerate(shown):
+            image = turned_like(image, seen[time][0].disk) if time in seen else image
             disk = disk_of(image)
             pixels = disk.to_pixels(anchors.seen_from(disk.viewpoint)[0])
             half = 0.6 * np.ptp(pixels, axis=0).max() + 30 / disk.scale

@@ -1,19 +1,21 @@
 """Giving filaments lasting identities."""
 
+import sqlite3
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
 from chasefil.exceptions import ChasefilWarning, InputError
 from chasefil.filaments.catalog import FilamentCatalog
-from chasefil.tracking.csrt import link_by_csrt
-from chasefil.tracking.frames import Frame
-from chasefil.tracking.misalignment import upright
-from chasefil.tracking.overlap import link_by_overlap
+from chasefil.geometry.orientation import UPRIGHT, Orientation
+from chasefil.tracking.columns import events_table, orientation_source
+from chasefil.tracking.frames import Frame, Sighting
+from chasefil.tracking.ledger import Ledger
 from chasefil.tracking.tracks import Tracks
+from chasefil.tracking.update import LINKERS, Update
 
-_METHODS = {"overlap": link_by_overlap, "csrt": link_by_csrt}
 _NAMED = 5  # frames in a warning
 
 
@@ -31,30 +33,52 @@ class FilamentTracker:
     method: Literal["overlap", "csrt"] = "overlap"
 
     def __post_init__(self) -> None:
-        if self.method not in _METHODS:
+        if self.method not in LINKERS:
             raise InputError(f"method must be 'overlap' or 'csrt', not {self.method!r}")
 
     def track(self, catalogs: Iterable[FilamentCatalog]) -> Tracks:
         """Link catalogues, which may come in any order, at any cadence and from any mix of instruments.
 
         Only the filaments' outlines are kept, so a generator can feed it any number of images. Suspect frames are
-        passed over, and their filaments get track 0. A frame whose filaments show that its north is wrong is turned
-        to fit the others, with a warning.
+        passed over, and their filaments get track 0. Frames whose north the other frames or the Sun's rotation show
+        to be wrong are corrected, with a warning. The result is the one that `chasefil.run` gives.
         """
         frames = []
         for number, catalog in enumerate(catalogs):
             if not isinstance(catalog, FilamentCatalog):
                 raise InputError(f"the tracker takes FilamentCatalogs, but was given a {type(catalog).__name__}")
             frames.append(Frame.of(number, catalog))
-        frames.sort(key=lambda frame: frame.viewpoint.days)
-        sound = {frame.number: frame for frame in upright([frame for frame in frames if not frame.suspect])}
-        if turned := [f"{one.viewpoint.isot} by {one.turn:+.1f}°" for one in sound.values() if one.turn]:
-            more = f" and {len(turned) - _NAMED} more" if len(turned) > _NAMED else ""
-            warnings.warn(
-                f"north is turned against the other frames in those of {', '.join(turned[:_NAMED])}{more}. Tracks and "
-                "events allow for it, but the positions and tilts in these frames are wrong until north is given",
-                ChasefilWarning,
-                stacklevel=2,
-            )
-        links = _METHODS[self.method](list(sound.values()))
-        return Tracks([sound.get(frame.number, frame) for frame in frames], links, self.method)
+        with closing(sqlite3.connect(":memory:")) as database:
+            ledger = Ledger(database)
+            numbers = {ledger.add(frame, ""): frame.number for frame in frames}
+            update = Update(ledger, self.method)
+            update.advance()
+            update.finish()
+            warn_of_turns({ledger.frame(one).viewpoint.isot: ledger.orientation(one) for one in ledger.reoriented})
+            identities: dict[Sighting, int] = {}
+            ordered, edges, sources = [], [], {}
+            for *_, key in ledger.entries:
+                number = numbers[key]
+                ordered.append(frames[number].oriented(ledger.orientation(key)))
+                sources[number] = orientation_source(
+                    ordered[-1].disk.cards.get("NORTH"), ordered[-1].orientation, ledger.is_measured(key)
+                )
+                identities |= {Sighting(number, label): track for label, track in ledger.names(key).items() if track}
+                edges += [
+                    (Sighting(numbers[frame], parent), Sighting(number, label), kind)
+                    for label, kind, frame, parent in ledger.links(key)
+                ]
+            return Tracks(ordered, identities, edges, events_table(ledger.events()), sources, self.method)
+
+
+def warn_of_turns(orientations: Mapping[str, Orientation]) -> None:
+    """Name the frames, by their times, that have been corrected."""
+    turned = [
+        f"{time} by {one.turn:+.1f}°{' and mirrored' * one.mirror}"
+        for time, one in sorted(orientations.items())
+        if one != UPRIGHT
+    ]
+    if turned:
+        more = f" and {len(turned) - _NAMED} more" if len(turned) > _NAMED else ""
+        message = f"north was wrong, and has been corrected, in the frames of {', '.join(turned[:_NAMED])}{more}"
+        warnings.warn(message, ChasefilWarning, stacklevel=3)

@@ -1,7 +1,7 @@
 """All the tracks of a sequence."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,39 +11,39 @@ import numpy as np
 from astropy.table import QTable
 
 from chasefil._util import plotting
-from chasefil._util.columns import Heading, make_table
+from chasefil._util.columns import make_table
 from chasefil._util.files import PathLike
 from chasefil.exceptions import InputError
 from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, TRACK
 from chasefil.filaments.filament import Filament
-from chasefil.tracking.events import Chronicle
-from chasefil.tracking.frames import Frame, Links, Sighting, anchors_of
+from chasefil.tracking.columns import FRAME, ORIENTATION
+from chasefil.tracking.frames import Frame, Sighting, anchors_of
 from chasefil.tracking.track import Track
 from chasefil.visualization import pictures
-
-FRAME = {"frame": Heading("The catalogue's place in the input, from 0", kind=int)}
-EVENT_COLUMNS = {
-    "time": Heading("The first frame that shows the change, in UTC", kind=TIME["time"].kind),
-    **TRACK,
-    "event": Heading("formed, rotated_in, split, merged, rotated_out, disappeared or erupted", kind=str),
-    "other_track": Heading("The track that it merged into; 0 is none", kind=int),
-}
 
 
 class Tracks:
     """The result of `FilamentTracker.track`: ``tracks[n]`` is the `Track` whose identity is ``n``, from 1."""
 
-    def __init__(self, frames: Sequence[Frame], links: Links, method: str, events: QTable | None = None) -> None:
-        self._stored_events = events
-        self.frames, self.method, self._edges = tuple(frames), method, links.edges
-        numbers = {track: number for number, track in enumerate(dict.fromkeys(links.tracks.values()), 1)}
+    def __init__(
+        self,
+        frames: Sequence[Frame],
+        identities: Mapping[Sighting, int],
+        edges: Sequence[tuple[Sighting, Sighting, str]],
+        events: QTable,
+        orientations: Mapping[int, str],
+        method: str,
+    ) -> None:
+        self.frames, self.method, self.edges, self._orientations = tuple(frames), method, edges, orientations
         #: The track of each (frame, label) that has one.
-        self.identities = {sighting: numbers[track] for sighting, track in links.tracks.items()}
-        self._sound = [frame for frame in frames if not frame.suspect]
+        self.identities = dict(identities)
+        #: A row for each event, with the columns of ``events.ecsv``.
+        self.events = events
+        self._valid = [frame for frame in frames if not frame.suspect]
         self._histories: dict[int, dict[int, list[Filament]]] = {
-            number: defaultdict(list) for number in numbers.values()
+            number: defaultdict(list) for number in sorted(set(identities.values()))
         }
-        for step, frame in enumerate(self._sound):
+        for step, frame in enumerate(self._valid):
             for filament in frame.filaments:
                 if track := self.track_of(frame.number, filament.label):
                     self._histories[track][step].append(filament)
@@ -59,7 +59,7 @@ class Tracks:
 
     def __getitem__(self, number: int) -> Track:
         if number not in self._histories:
-            raise InputError(f"there is no track {number}: they run from 1 to {len(self)}")
+            raise InputError(f"there is no track {number}: the highest is {max(self._histories, default=0)}")
         return Track(int(number), tuple(map(tuple, self._histories[number].values())))
 
     def track_of(self, frame: int, label: int) -> int:
@@ -70,15 +70,20 @@ class Tracks:
         """The identity of each label in one of `frames`."""
         return {filament.label: self.track_of(frame.number, filament.label) for filament in frame.filaments}
 
+    def orientation_of(self, frame: Frame) -> str:
+        """Where the orientation of one of `frames` came from, as in the ``orientation`` column."""
+        return self._orientations[frame.number]
+
     def to_table(self) -> QTable:
         """A row for each filament in each frame, in order of time."""
         rows = [
             {**filament.measurements(), "frame": frame.number, "track": self.track_of(frame.number, filament.label)}
+            | {"orientation": self.orientation_of(frame)}
             for frame in self.frames
             for filament in frame.filaments
         ]
         cloud = CLOUD_COLUMNS if any("velocity" in row for row in rows) else {}
-        table = make_table(rows, FRAME | TIME | LABEL | TRACK | SHAPE_COLUMNS | cloud)
+        table = make_table(rows, FRAME | TIME | LABEL | TRACK | SHAPE_COLUMNS | ORIENTATION | cloud)
         table.meta["tracker"] = self.method
         return table
 
@@ -90,37 +95,23 @@ class Tracks:
         earlier: ``follows``, ``merges_from`` or ``splits_from``.
         """
         graph = nx.DiGraph()
-        for frame in self._sound:
+        for frame in self._valid:
             for filament in frame.filaments:
                 if track := self.track_of(frame.number, filament.label):
                     node = Sighting(frame.number, filament.label)
                     graph.add_node(node, track=track, time=frame.viewpoint.isot, area=float(filament.area.value))
-        graph.add_edges_from(self._edges)
-        for parent, child, edge in graph.edges(data=True):
-            merges, splits = graph.in_degree[child] > 1, graph.out_degree[parent] > 1
-            edge["link"] = "merges_from" if merges else "splits_from" if splits else "follows"
+        graph.add_edges_from((parent, child, {"link": kind}) for parent, child, kind in self.edges)
         return graph
 
-    @cached_property
-    def events(self) -> QTable:
-        """A row for each event: ``time``, ``track``, ``event`` and ``other_track``."""
-        if self._stored_events is not None:
-            return self._stored_events
-        rows = [
-            dict(zip(EVENT_COLUMNS, (self._sound[step].viewpoint.isot, *event), strict=True))
-            for step, *event in Chronicle(self._sound, self.graph, self._histories).events()
-        ]
-        return make_table(rows, EVENT_COLUMNS)
-
     def _first_wcs(self) -> Any:
-        if not self._sound:
-            raise InputError("there is no sound frame to draw")
-        return self._sound[0].disk.wcs
+        if not self._valid:
+            raise InputError("there is no valid frame to draw")
+        return self._valid[0].disk.wcs
 
     def plot(self, axes: Any = None) -> Any:
         """Draw each track's path across the sky, on new WCS axes or on those of any Map."""
         axes = plotting.sky_axes(self._first_wcs(), axes)
-        disk = self._sound[0].disk
+        disk = self._valid[0].disk
         grid, angle = plotting.from_grid(axes, disk.wcs), np.linspace(0, 2 * np.pi, 181)
         limb = disk.to_pixels(disk.limb * np.c_[np.cos(angle), np.sin(angle)])
         axes.plot(*limb.T, color="0.6", linewidth=0.8, transform=grid)
@@ -132,14 +123,14 @@ class Tracks:
         return axes
 
     def plot_step(self, step: int = 1, axes: Any = None) -> Any:
-        """Draw one step, counted in sound frames from 1: the filaments predicted, detected and matched."""
-        if not 1 <= step < len(self._sound):
-            raise InputError(f"step must be from 1 to {len(self._sound) - 1}")
-        before, frame = self._sound[step - 1 : step + 1]
+        """Draw one step, counted in valid frames from 1: the filaments predicted, detected and matched."""
+        if not 1 <= step < len(self._valid):
+            raise InputError(f"step must be from 1 to {len(self._valid) - 1}")
+        before, frame = self._valid[step - 1 : step + 1]
         axes = plotting.sky_axes(frame.disk.wcs, axes)
         grid, known = plotting.from_grid(axes, frame.disk.wcs), set(self.names_in(before).values()) - {0}
         if before.filaments:
-            sky, mu = anchors_of(before.filaments, before.disk).seen_from(frame.viewpoint)
+            sky, mu = anchors_of(before.filaments).seen_from(frame.viewpoint)
             predicted = frame.disk.to_pixels(sky[mu > 0])
             axes.plot(*predicted.T, ".", color="0.75", markersize=2, transform=grid, label="predicted by rotation")
         colours = {"detected and matched": "tab:blue", "detected, not in the last frame": "tab:orange"}
@@ -158,7 +149,12 @@ class Tracks:
         """Write a GIF of the disk with its identities, from the frames' Maps or cubes in any order."""
         frames = {frame.viewpoint.isot: frame for frame in self.frames}
         drawn = {
-            time: pictures.draw_frame(image, frames[time].filaments, self.names_in(frames[time]), pictures.MOVIE_SIDE)
+            time: pictures.draw_frame(
+                pictures.turned_like(image, frames[time].disk),
+                frames[time].filaments,
+                self.names_in(frames[time]),
+                pictures.MOVIE_SIDE,
+            )
             for time, image in pictures.images_at(frames, images)
         }
         return pictures.save_gif([drawn[time] for time in sorted(drawn)], Path(path))

@@ -9,9 +9,12 @@ import numpy as np
 from sunpy.map import GenericMap
 
 from chasefil._util.files import PathLike
-from chasefil.exceptions import InputError, ReadError
+from chasefil.exceptions import InputError
+from chasefil.filaments.masks import check_lies_on_dark, marked_in
+from chasefil.filaments.pieces import label_filaments
+from chasefil.preprocessing.darkness import Darkness
 from chasefil.preprocessing.flat_image import FlatImage
-from chasefil.readers.images import is_readable, read_image, read_mask, stem_of
+from chasefil.readers.images import files_by_stem, read_image, read_mask_values
 from chasefil.readers.observations import mask_values
 from chasefil.segmentation.views import View
 from chasefil.training.augmentation import Example
@@ -33,15 +36,19 @@ class Pair(NamedTuple):
         """Give the flattened image and the boolean label, on one grid."""
         flat = FlatImage.of(read_image(self.image))
         if isinstance(self.label, str | os.PathLike):
-            label = read_mask(self.label)
+            label = marked_in(read_mask_values(self.label))
         else:
-            label = np.nan_to_num(self.label.data if isinstance(self.label, GenericMap) else self.label) != 0
+            label = marked_in(np.nan_to_num(self.label.data if isinstance(self.label, GenericMap) else self.label))
         if label.shape != flat.usable.shape:
             raise InputError(f"{self.name}: the label's shape is {label.shape}, and the image's {flat.usable.shape}")
         if isinstance(self.image, GenericMap) and isinstance(self.label, GenericMap):
             mask_values(self.label, self.image, flat.disk)  # refuses another WCS
         if not flat.usable.any():
             raise InputError(f"{self.name}: the image shows none of the solar disk")
+        try:
+            check_lies_on_dark(label_filaments(label, flat.disk.scale), flat.disk, Darkness.of(flat))
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from error
         return flat, label
 
     def example(self, kind: str) -> Example:
@@ -54,7 +61,7 @@ class Pair(NamedTuple):
 def find_pairs(images: Images, labels: Labels) -> list[Pair]:
     """Pair the files of two folders by stem, in order of name, or the items of two sequences by position."""
     if isinstance(images, str | os.PathLike) and isinstance(labels, str | os.PathLike):
-        image_files, label_files = _by_stem(Path(images)), _by_stem(Path(labels))
+        image_files, label_files = files_by_stem(Path(images)), files_by_stem(Path(labels))
         if unmatched := sorted(label_files.keys() - image_files.keys()):
             raise InputError(f"{label_files[unmatched[0]]}: no image in {images} has this stem")
         pairs = [Pair(stem, image_files[stem], label_files[stem]) for stem in sorted(label_files)]
@@ -65,17 +72,6 @@ def find_pairs(images: Images, labels: Labels) -> list[Pair]:
     if not pairs:
         raise InputError(f"there are no labels to train on in {labels}")
     return pairs
-
-
-def _by_stem(folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise ReadError(f"{folder}: no such folder")
-    files: dict[str, Path] = {}
-    for path in sorted(folder.glob("[!.]*")):
-        stem = stem_of(path)
-        if is_readable(path) and files.setdefault(stem, path) != path:
-            raise InputError(f"{path}: {files[stem].name} has the same stem, so the pairing is ambiguous")
-    return files
 
 
 def split(pairs: Sequence[Pair], validated: bool, tested: bool) -> tuple[list[Pair], list[Pair], list[Pair]]:

@@ -49,7 +49,8 @@ def train(
     images, labels
         Two folders whose files pair by stem, or two lists that pair by position, in order of time. Images are Maps
         or FITS, PNG or JPEG files. Labels are arrays, Maps or FITS or PNG files on the same grid, in which any
-        value but 0 is filament. Images in the folder that have no label are left out.
+        value above 0 is filament, and soft edges are cut half way.
+        Images in the folder that have no label are left out.
     out
         The weights file to write. While training runs it holds the best checkpoint so far, and ``out + ".resume"``
         holds the state to resume from.

@@ -32,6 +32,12 @@ def images_at(times: Collection[str], images: Iterable[Any]) -> Iterator[tuple[s
         raise InputError("none of the images was taken at the time of a tracked frame")
 
 
+def turned_like(image: GenericMap, disk: Disk) -> GenericMap:
+    """An input's image on the grid of its frame, whose north tracking may have corrected."""
+    is_input = image.data.shape == disk.shape and np.allclose(disk_of(image).center, disk.center, atol=0.25)
+    return disk.to_map(pixels_of_map(image), image.unit) if is_input else image
+
+
 def grey_levels(data: np.ndarray) -> np.ndarray:
     """An image as uint8, stretched so that the disk's features show."""
     sample = data[:: data.shape[0] // 200 + 1, :: data.shape[1] // 200 + 1]

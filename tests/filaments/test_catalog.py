@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
 from drawn import START, catalog_of, line, sky_map, stroke
+from PIL import Image
 from sunpy.coordinates import HeliographicCarrington
 
 import chasefil
@@ -99,9 +100,40 @@ def test_outlines_enclose_the_filaments_area():
         (np.ones((10, 10)), "another grid"),
         (sky_map(np.ones(SHAPE), center=(5, 0)), "another grid"),
         (np.random.default_rng(0).random(SHAPE), "threshold it first"),
-        ("mask.png", "array of numbers"),
+        ([["a", "b"]], "array of numbers"),
     ],
 )
 def test_an_unusable_mask_is_refused(mask, cause):
     with pytest.raises(chasefil.InputError, match=cause):
         chasefil.FilamentCatalog.from_mask(mask, sky_map(np.ones(SHAPE)))
+
+
+@pytest.mark.parametrize("form", ["png", "jpg", "resized", "stray value", "red paint", "napari"])
+def test_a_mask_as_people_save_it_gives_the_same_filaments(form, scan, tmp_path):
+    white, path = 255 * (scan.labels > 0).astype("u1"), tmp_path / f"mask.{'jpg' if form == 'jpg' else 'png'}"
+    picture = np.array(white[::-1])
+    if form == "resized":
+        picture = np.array(Image.fromarray(picture).resize((1500, 1500)).resize(picture.shape))
+    elif form == "stray value":
+        picture.flat[picture.argmax()] = 254
+    elif form == "red paint":
+        picture = np.dstack([picture, *[picture * (scan.labels[::-1] > 3)] * 2])
+    elif form == "napari":
+        picture[scan.labels[::-1] == 1] = 1
+    Image.fromarray(picture).save(path)
+    expected = chasefil.FilamentCatalog.from_mask(white, scan.image())
+    for mask in (path, np.flipud(Image.open(path).convert("RGB")).max(-1)):
+        catalog = chasefil.FilamentCatalog.from_mask(mask, scan.image())
+        assert [one.area.value for one in catalog] == pytest.approx([one.area.value for one in expected], rel=0.02)
+    assert catalog.darkness.mean_at(catalog[0].pixels) > 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(np.flipud, "upside down"), (np.fliplr, "mirrored"), (lambda mask: np.roll(mask, 45, 0), "another image")],
+)
+def test_a_mask_that_lies_on_nothing_dark_is_refused(change, cause, scan, tmp_path):
+    with pytest.raises(chasefil.InputError, match=cause):
+        chasefil.FilamentCatalog.from_mask(change(scan.labels > 0), scan.image())
+    with pytest.raises(chasefil.InputError, match=cause):
+        chasefil.train([scan.image()], [change(scan.labels > 0)], tmp_path / "weights", progress=False)

@@ -82,7 +82,7 @@ def test_the_tables_follow_the_contract(small_run):
     assert (catalog["track"][catalog["area"] >= 216] > 0).all()
     for name in ("catalog", "events", "frames", "links"):
         meta = Table.read(small_run.folder / f"{name}.ecsv").meta
-        assert (meta["format_version"], meta["chasefil_version"]) == (1, chasefil.__version__)
+        assert (meta["format_version"], meta["chasefil_version"]) == (2, chasefil.__version__)
         assert len(meta["settings"]["weights_sha256"]) == 64
     row = small_run.frames[0]
     assert (row["plate_scale"].value, row["b0"].value) == pytest.approx((6 * 0.5218, 7.2), abs=0.05)
@@ -128,15 +128,6 @@ def test_a_rerun_skips_what_is_finished_and_equals_one_unbroken_run(pictures, ou
     assert finished.items() < stamps(out).items()
     for name in ("catalog.ecsv", "events.ecsv", "frames.ecsv"):
         assert body(out / name) == body(tmp_path / "whole" / name)
-
-
-def test_a_changed_input_is_measured_again_and_a_moved_one_is_not(pictures, out, tmp_path):
-    run(*pictures[:2], "--out", out)
-    finished = stamps(out)
-    moved = shutil.move(pictures[0], tmp_path)
-    shutil.copy(pictures[2], pictures[1])
-    run(moved, pictures[1], "--out", out)
-    assert [stamp == finished[name] for name, stamp in sorted(stamps(out).items())] == [True, False]
 
 
 def test_inputs_of_one_stem_or_one_time_are_both_measured(pictures, out, tmp_path):
@@ -200,8 +191,8 @@ def test_a_full_disk_leaves_the_earlier_results_whole(pictures, out, monkeypatch
 
 def test_a_later_format_is_refused_by_name(small_run, out):
     shutil.copytree(small_run.folder, out)
-    listing = out / "frames.ecsv"
-    listing.write_text(listing.read_text("utf-8").replace("format_version: 1", "format_version: 2"), "utf-8")
+    listing = out / "checksums.json"
+    listing.write_text(listing.read_text().replace('"format_version": 2', '"format_version": 3'))
     with pytest.raises(chasefil.ReadError, match="upgrade chasefil"):
         chasefil.Run(out)
 

@@ -77,6 +77,18 @@ def test_headers_in_other_notations(cards, saved):
     assert image.rsun_obs.value == pytest.approx(RADIUS, abs=0.2)
 
 
+@pytest.mark.parametrize(("unit", "step"), [("pixel", 1), ("solRad", 3 / RADIUS)])
+def test_a_unit_that_is_no_angle_leaves_the_scale_to_the_limb(unit, step, saved):
+    path = saved(UPRIGHT.image(), UPRIGHT.cards(step) | {"CUNIT1": unit, "CUNIT2": unit})
+    assert UPRIGHT.error(chasefil.read_image(path)) < 1
+
+
+def test_a_cubes_north_can_be_given_too(saved):
+    spectral = {"CTYPE3": "AWAV", "CUNIT3": "Angstrom", "CRPIX3": 2, "CRVAL3": 6562.82, "CDELT3": 0.5}
+    path = saved(np.multiply.outer([1, 0.5, 1], TURNED.image()), TURNED.cards() | spectral | {"SOLAR_P0": 20.0})
+    assert TURNED.error(chasefil.read_cube(path, north=20 * u.deg).line_center()) < 0.1
+
+
 def test_pixels_that_the_header_states_to_be_oblong(saved):
     view = View(np.diag([1 / 2, 1 / 4]), (540, 1060), (525.0, 262.0))
     image = chasefil.read_image(saved(view.image(), view.cards() | {"CDELT1": 2.0, "CDELT2": 4.0}))

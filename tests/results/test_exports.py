@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from importlib import resources
 from urllib.parse import unquote
 
@@ -7,10 +8,11 @@ import astropy.units as u
 import numpy as np
 import pytest
 from astropy.io import fits
-from astropy.table import QTable
+from astropy.table import QTable, Table
 from awkward import NAMES, awkward_run, empty_run
 from PIL import Image
 from skimage.measure import points_in_poly
+from sunpy.net.hek import HEKTable
 
 import chasefil
 from chasefil.results.hek import _record
@@ -32,7 +34,7 @@ def csv_rows(path):
 
 
 def points(chain_code):
-    return np.array(chain_code.split(","), float).reshape(-1, 2)
+    return np.array(re.findall(r"[-\d.]+", chain_code), float).reshape(-1, 2)
 
 
 def test_fits_keeps_values_units_and_provenance(small_run, tmp_path):
@@ -44,7 +46,7 @@ def test_fits_keeps_values_units_and_provenance(small_run, tmp_path):
         assert table[name].unit == unit
         np.testing.assert_array_equal(table[name], small_run.catalog[name])
     assert "UTC" in header[f"TCOMM{table.colnames.index('time') + 1}"]
-    assert (header["FORMATV"], header["WEIGHTS"]) == (1, chasefil.FilamentSegmenter().weights_hash)
+    assert (header["FORMATV"], header["WEIGHTS"]) == (2, chasefil.FilamentSegmenter().weights_hash)
     assert json.loads(header["SETTINGS"])["tracker"] == "overlap"
 
 
@@ -58,7 +60,7 @@ def test_csv_keeps_names_but_holds_no_formula(awkward, tmp_path):
     rows = csv_rows(chasefil.export_catalog(awkward, tmp_path / "catalog.csv"))
     assert list(dict.fromkeys(row["file"] for row in rows)) == [f"./{NAMES[0]}", *NAMES[1:]]
     assert [float(row["x"]) for row in rows] == awkward.catalog["x"].to_value(u.arcsec).tolist()
-    assert {row["format_version"] for row in rows} == {"1"}
+    assert {row["format_version"] for row in rows} == {"2"}
 
 
 def test_another_suffix_is_refused(small_run, tmp_path):
@@ -80,7 +82,7 @@ def test_hek_fields_are_ones_that_sunpy_knows(records):
     known = "".join(path.read_text() for path in (hek / "attrs.py", *(hek / "data").glob("*.json"))).lower()
     unknown = {name for name in records[0] if f'"{name}"' not in known and f"'{name}'" not in known}
     derived_by_the_hek = {f"{frame}_{axis}" for frame in ("hpc", "hgs", "hgc") for axis in "xy"}
-    assert unknown - derived_by_the_hek == {"track", "follows", "merges_from", "splits_from"}
+    assert unknown - derived_by_the_hek == {"track", "orientation", "follows", "merges_from", "splits_from"}
 
 
 def test_hek_sizes_are_in_kilometres(records, small_run):
@@ -89,7 +91,7 @@ def test_hek_sizes_are_in_kilometres(records, small_run):
     for record, row in zip(records, small_run.catalog, strict=True):
         assert record["area_raw"] == pytest.approx(row["area"].value * km**2, rel=0.005)
         assert record["area_atdiskcenter"] > record["area_raw"] * 0.99
-        assert record["fi_length"] == pytest.approx(row["surface_length"].to_value(u.km))
+        assert record["fi_length"] == pytest.approx(row["length"].value * km, rel=0.003)
         spine = points(record["skel_chaincode"])
         assert np.hypot(*np.diff(spine, axis=0).T).sum() == pytest.approx(row["length"].value, rel=0.02)
         assert record["boundbox_c1ll"] < record["event_coord1"] < record["boundbox_c1ur"]
@@ -120,7 +122,7 @@ def test_one_hek_outline_encloses_all_pieces_and_no_hole(sun):
 def test_coco_masks_lie_on_the_dark_pixels_of_the_picture_as_stored(awkward, tmp_path):
     content = json.loads(chasefil.export_coco(awkward, tmp_path / "coco.json").read_text())
     assert [image["file_name"] for image in content["images"]] == NAMES[:2], "the suspect frame is left out"
-    assert (content["info"]["format_version"], "model-labelled" in content["info"]["description"]) == (1, True)
+    assert (content["info"]["format_version"], "model-labelled" in content["info"]["description"]) == (2, True)
     picture = np.asarray(Image.open(awkward.folder.parent / NAMES[0]))
     labels = awkward.filaments(0).labels.data[::-1]
     for label, annotation in enumerate((one for one in content["annotations"] if one["image_id"] == 0), 1):
@@ -132,3 +134,50 @@ def test_coco_masks_lie_on_the_dark_pixels_of_the_picture_as_stored(awkward, tmp
         assert mask[box].sum() == mask.sum() == annotation["area"]
         assert label > 3 or picture[mask].mean() < 0.85 * np.median(picture[box])
     assert label >= 3
+
+
+def test_sunpys_own_parser_reads_the_hek_records(records, small_run):
+    table = HEKTable._from_search(Table(records[: small_run.frames["filaments"][0]]))
+    for row, filament in zip(table, small_run.filaments(0), strict=True):
+        spine = filament.spine().coords
+        middle = spine[len(spine) // 2]
+        assert (row["event_coord"].Tx.arcsec, row["event_coord"].Ty.arcsec) == pytest.approx(
+            (middle.Tx.arcsec, middle.Ty.arcsec)
+        )
+        assert float(row["hpc_boundcc"].Tx.arcsec.max()) == pytest.approx(
+            max(one.Tx.arcsec.max() for one in filament.outlines()), abs=1
+        )
+        assert row["event_starttime"].isot == filament.time.isot
+
+
+def test_no_export_replaces_a_file_unless_asked_to(small_run, tmp_path):
+    stem = small_run.frames["stem"][2]
+    exports = {"a.csv": chasefil.export_catalog, "a.json": chasefil.export_hek, "b.json": chasefil.export_coco}
+    exports |= {f"masks/{stem}.png": chasefil.export_masks, "page/report.html": chasefil.write_report}
+    for name, export in exports.items():
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+        target = tmp_path / name.split("/")[0]
+        with pytest.raises(chasefil.InputError, match="overwrite=True"):
+            export(small_run, target)
+        assert path.read_text() == "mine"
+        export(small_run, target, overwrite=True)
+        assert path.read_bytes() != b"mine"
+
+
+def test_tracks_export_as_their_run_does(small_run, records, tmp_path):
+    tracks = chasefil.FilamentTracker().track(small_run)
+    ours, theirs = (
+        csv_rows(chasefil.export_catalog(one, tmp_path / f"{n}.csv")) for n, one in enumerate((tracks, small_run))
+    )
+    for name in ("frame", "track", "latitude", "velocity", "orientation"):
+        assert [row[name] for row in ours] == [row[name] for row in theirs]
+    assert json.loads(chasefil.export_hek(tracks, tmp_path / "hek.json").read_text())["result"] == records
+    assert len(json.loads(chasefil.export_coco(tracks, tmp_path / "coco.json").read_text())["images"]) == 4
+    assert (
+        "erupted"
+        in chasefil.write_report(tracks, tmp_path / "page", progress=False)
+        .read_text("utf-8")
+        .partition('"rest"')[2][:3000]
+    )
+    assert len(list((tmp_path / "page" / "pictures").iterdir())) == 4

@@ -3,6 +3,7 @@ import io
 import json
 import re
 import shutil
+from collections import defaultdict
 from html.parser import HTMLParser
 from urllib.parse import unquote, urlsplit
 
@@ -21,7 +22,16 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.text = [], {}
         self.feed((folder / "report.html").read_text("utf-8"))
-        self.data = json.loads(self.text["data"])
+        stored = json.loads(self.text["data"])
+        frames, rest = stored["frames"][:-1], stored["rest"]
+        sightings = [
+            dict(zip(rest["sighting_columns"], row, strict=True)) for one in frames for row in one["sightings"]
+        ]
+        tables = {"inputs": frames + rest["misses"], "sightings": sightings, "events": rest["events"]}
+        self.data = {name: defaultdict(list) for name in tables}
+        for name, rows in tables.items():
+            for key, value in (item for row in rows for item in row.items()):
+                self.data[name][key].append(value)
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
@@ -35,8 +45,8 @@ class Page(HTMLParser):
 
 def views_of(run, frame):
     script = (run.folder / "views" / f"{run.frames['stem'][frame]}.js").read_text()
-    number, views = json.loads(f"[{script.removeprefix('receiveViews(').removesuffix(');')}]")
-    assert number == frame
+    stem, views = json.loads(f"[{script.removeprefix('receiveViews(').removesuffix(');')}]")
+    assert unquote(stem) == run.frames["stem"][frame]
     return views
 
 
@@ -76,7 +86,7 @@ def test_the_page_holds_the_tracks_and_events(reported, eruption):
 
 def test_the_page_says_how_the_results_were_made(reported):
     text = Page(reported.folder).text
-    assert f"format 1, written by chasefil {chasefil.__version__}" in text["p"]
+    assert f"format 2, written by chasefil {chasefil.__version__}" in text["p"]
     for setting in (chasefil.FilamentSegmenter().weights_hash, "overlap", "preset = default"):
         assert setting in text["dd"]
 
@@ -127,7 +137,7 @@ def test_names_and_headers_stay_text(tmp_path_factory):
 
 def test_single_images_have_close_ups_without_velocities(tmp_path_factory):
     run = awkward_run(tmp_path_factory.getbasetemp())
-    assert "velocity" not in Page(run.folder).data["sightings"]
+    assert set(Page(run.folder).data["sightings"]["velocity"]) == {None}
     views = views_of(run, 0)["tracks"].values()
     assert len(views) >= 3
     assert all("image" in view and "velocity" not in view for view in views)

@@ -4,6 +4,7 @@ stored/format_1 holds the release's run on four hourly scans of ``SimulatedSun(f
 ``binning=16``, spectral classes fitted to a scan of ``SimulatedSun(filaments=2)``, and an untrained network.
 """
 
+import shutil
 from pathlib import Path
 
 import astropy.units as u
@@ -41,3 +42,16 @@ def test_weights_of_format_1_load():
     weights = Weights.load(FORMAT_1 / "weights.safetensors")
     assert weights.network.architecture.widths == (4, 8)
     assert (weights.decision.outline, weights.decision.area) == pytest.approx((0.6, 80))
+
+
+def test_a_run_of_format_1_keeps_its_numbers_and_can_be_added_to(tmp_path):
+    folder, old = shutil.copytree(FORMAT_1, tmp_path / "old"), chasefil.Run(FORMAT_1)
+    sun = SimulatedSun(filaments=3, eruption=1 * u.hour)
+    scans = [sun.scan(hours * u.hour, binning=16).write(tmp_path) for hours in (3, 4)]
+    result = chasefil.run(scans, folder, progress=False)
+    assert (len(result), result.frames.meta["format_version"]) == (5, 2)
+    for table, before in ((result.catalog, old.catalog), (result.links, old.links), (result.events, old.events)):
+        for name in before.colnames:
+            assert np.array_equal(table[name][: len(before)], before[name]), name
+    assert result.catalog["track"][len(old.catalog) :].tolist() == [2, 3]
+    assert np.array_equal(result.cloud(0).velocity.data, old.cloud(0).velocity.data, equal_nan=True)

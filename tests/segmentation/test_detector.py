@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from drawn import read_mask
 from painted import cut_out, iou, painted
 
 import chasefil
 from chasefil.exceptions import InputError, ReadError
 from chasefil.preprocessing.flat_image import FlatImage
-from chasefil.readers.images import read_mask
 from chasefil.segmentation import detector as detector_module
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector

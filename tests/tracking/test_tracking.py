@@ -122,6 +122,23 @@ def test_a_neighbour_that_drifts_close_and_fades_changes_no_identity():
     assert events(tracks) == [("disappeared", 12, 2)]
 
 
+def test_an_event_is_unconfirmed_until_no_frame_can_withdraw_it():
+    frames = [frame(6 * step, A if step < 3 else None, B) for step in range(8)]
+    states = [FilamentTracker().track(frames[:count]).events["confirmed"].tolist() for count in (3, 4, 7, 8)]
+    assert states == [[], [False], [False], [True]]
+    assert not events(FilamentTracker().track([*frames[:5], frame(30, A, B)]))
+
+
+def test_an_event_says_where_and_how_much():
+    frames = [frame(hour, A if hour < 3 else (-20, -17, 15)) for hour in range(6)]
+    (event,), last = FilamentTracker().track(frames).events, frames[2].to_table()[0]
+    assert event["last_seen"].isot == frames[2].time.isot
+    for name in ("x", "y", "longitude", "latitude", "area"):
+        assert u.isclose(event[name], last[name], rtol=0.02), name
+    assert event["lost_fraction"].value == pytest.approx(1 - 3 / 15, abs=0.03)
+    assert 50 < event["position_angle"].to_value(u.deg) < 60  # north-east: at x = -185 and y = 130 arcsec
+
+
 def test_forming_and_vanishing_are_reported_at_the_first_frame_that_shows_them():
     tracks = FilamentTracker().track(frame(hour, A if hour < 4 else None, B if hour > 1 else None) for hour in range(6))
     assert events(tracks) == [("formed", 2, 2), ("disappeared", 4, 1)]
@@ -194,9 +211,12 @@ def test_splits_and_mergers_are_in_the_graph_and_the_events():
     assert [merged.graph.edges[(1, label), (2, 1)]["link"] for label in (1, 2)] == ["merges_from"] * 2
 
 
-def test_pieces_whose_gap_flickers_are_one_filament():
+def test_pieces_whose_gap_flickers_are_recorded_as_one_filament_and_keep_their_numbers():
     whole, pieces = [(-20, 10, 15)], [(-20, -3, 15), (-1, 10, 15)]
-    assert len(FilamentTracker().track(frame(hour, *(whole if hour == 2 else pieces)) for hour in range(5))) == 1
+    tracks = FilamentTracker().track(frame(hour, *(whole if hour == 2 else pieces)) for hour in range(5))
+    assert identities(tracks, 2)[:2] == [2, 2]
+    assert events(tracks) == [("same_as", 3, 2)]
+    assert tracks.events["other_track"].tolist() == [1]
 
 
 def test_only_small_pieces_go_without_a_track():

@@ -1,11 +1,10 @@
 import astropy.units as u
 import numpy as np
 import pytest
-from drawn import iou
+from drawn import iou, read_mask
 
 import chasefil
 from chasefil.cli import main
-from chasefil.readers.images import read_mask
 from chasefil.simulation import SimulatedSun
 
 

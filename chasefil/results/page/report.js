@@ -1,20 +1,21 @@
 const byId = id => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const rowsOf = columns =>
-  Object.values(columns)[0].map((_, n) => Object.fromEntries(Object.keys(columns).map(key => [key, columns[key][n]])));
+// Each frame is a line that ends in a comma, so that a run can add one. A null closes their list.
+const stored = JSON.parse(byId("data").textContent), data = stored.rest;
 const total = (rows, key) => rows.reduce((sum, row) => sum + row[key], 0);
 const span = values => values.reduce(([low, high], one) => [Math.min(low, one), Math.max(high, one)], [Infinity, -Infinity]);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const shortTime = time => time.slice(0, 19).replace("T", " ");
 
-const inputs = rowsOf(data.inputs), frames = inputs.filter(input => input.frame >= 0);
-const hasVelocity = "velocity" in data.sightings;
-const EVENT_ORDER = ["erupted", "disappeared", "formed", "split", "merged", "rotated_out", "rotated_in"];
+const frames = stored.frames.slice(0, -1), inputs = [...frames, ...data.misses];
+const allSightings = frames.flatMap(frame => frame.sightings)
+  .map(values => Object.fromEntries(data.sighting_columns.map((name, n) => [name, values[n]])));
+const hasVelocity = allSightings.some(row => row.velocity !== null);
+const EVENT_ORDER = ["erupted", "disappeared", "formed", "split", "merged", "same_as", "rotated_out", "rotated_in"];
 const STATUS_ORDER = ["failed", "suspect", "skipped"];
 
 // A track's history has an entry for each frame in which it was seen, with its pieces taken together.
 const tracks = new Map();
-for (const [number, sightings] of Map.groupBy(rowsOf(data.sightings), row => row.track)) {
+for (const [number, sightings] of Map.groupBy(allSightings, row => row.track)) {
   const history = [...Map.groupBy(sightings, row => row.frame)].map(([frame, pieces]) => (
     { frame, pieces, area: total(pieces, "area"), length: total(pieces, "length") }));
   const fullest = history.reduce((best, one) => (one.area > best.area ? one : best));
@@ -23,7 +24,8 @@ for (const [number, sightings] of Map.groupBy(rowsOf(data.sightings), row => row
   const longest = span(history.map(one => one.length))[1];
   tracks.set(number, { number, history, fullest, fitted, fastest, longest, events: new Set() });
 }
-const events = rowsOf(data.events);
+// A corrected mask may have taken away every sighting of a track.
+const events = data.events.filter(event => tracks.has(event.track));
 for (const event of events) tracks.get(event.track).events.add(event.event);
 
 const state = { frame: 0, track: null, views: null, timer: null };
@@ -33,7 +35,8 @@ sortableTable(
   byId("events"),
   events.toSorted((a, b) => EVENT_ORDER.indexOf(a.event) - EVENT_ORDER.indexOf(b.event) || sizeOf(b) - sizeOf(a)),
   [
-    ["Event", row => row.event + (row.other_track ? ` into ${row.other_track}` : "")],
+    ["Event", row => row.event + (row.other_track ? ` ${row.event === "merged" ? "into " : ""}${row.other_track}` : "")
+      + (row.confirmed === false ? " (unconfirmed)" : "")],
     ["Time (UTC)", row => shortTime(row.time)],
     ["Track", row => row.track, 0],
     ["Largest area (arcsec²)", sizeOf, 0],
@@ -49,7 +52,10 @@ sortableTable(
   },
 );
 
-const turnOf = ({ turn }) => (turn ? `North is turned by ${turn}° against the other frames, so its positions are wrong.` : "");
+// Format 1, which has no orientation, recorded a turn but did not correct it.
+const turnOf = ({ turn, mirrored, orientation }) => (!turn ? "" : orientation
+  ? `North was turned by ${turn}°${mirrored ? ", and east mirrored" : ""}. Its positions have been corrected.`
+  : `North is turned by ${turn}° against the other frames, so its positions are wrong.`);
 sortableTable(
   byId("problems"),
   [...STATUS_ORDER.flatMap(status => inputs.filter(input => input.status === status)), ...inputs.filter(input => input.turn)],
@@ -96,14 +102,14 @@ function showFrame(number) {
   script.onload = () => script.remove();
   script.onerror = () => {
     script.remove();
-    receiveViews(number, { tracks: {}, missing: true });
+    receiveViews(frame.stem, { tracks: {}, missing: true });
   };
   document.head.append(script);
 }
 
 // Each script in views/ calls this.
-function receiveViews(number, views) {
-  if (number !== state.frame) return;
+function receiveViews(stem, views) {
+  if (stem !== frames[state.frame].stem) return;
   const boxes = Object.entries(views.tracks).map(([track, { bounds: [[east, west], [south, north]] }]) => {
     const [[zoom, , x], [, , y]] = views.to_picture;
     const box = element("button", { title: `Track ${track}`, tabIndex: -1, onclick: () => chooseTrack(+track) });

@@ -1,0 +1,78 @@
+"""Bringing a folder's tables and its report up to date with its store, all together."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import islice
+
+from chasefil.results.provenance import provenance
+from chasefil.results.report import REPORT, draw_if_stale, page_parts
+from chasefil.results.store import Store
+from chasefil.results.tables import (
+    FRAME_COLUMNS,
+    LINK_COLUMNS,
+    MANIFEST,
+    FrameRows,
+    Row,
+    catalog_columns,
+    ecsv_lines,
+    table_of,
+)
+from chasefil.results.tails import Tail, Tails
+from chasefil.tracking.columns import EVENT_COLUMNS, event_rows
+
+
+def publish(store: Store, *, report: bool, counted: Callable[[list[int]], Iterable[int]]) -> None:
+    """Write what has changed, and commit. If anything fails, the tables and the store stay as they were."""
+    ledger, settings, tails = store.ledger, store.settings, Tails(store.folder, store.ledger)
+    rows_of = cache(store.rows)
+
+    def frames_from(start: int) -> list[FrameRows]:
+        return [rows_of(number) for number in range(start, len(ledger.entries))]
+
+    def table(name: str, columns: dict, parts: Sequence[Sequence[Row]], start: int, end: Sequence[Row] = ()) -> Tail:
+        head, lines = ecsv_lines(table_of([*(row for part in parts for row in part), *end], columns, settings))
+        left = iter(lines)
+        return Tail(name, head, start, [b"".join(islice(left, len(part))) for part in parts], b"".join(left))
+
+    def frames(start: int) -> Tail:
+        return table("frames.ecsv", FRAME_COLUMNS, [[one.frame] for one in frames_from(start)], start, store.misses())
+
+    def catalog(start: int) -> Tail:
+        return table(
+            "catalog.ecsv", catalog_columns(store.has_cloud), [one.catalog for one in frames_from(start)], start
+        )
+
+    def links(start: int) -> Tail:
+        return table("links.ecsv", LINK_COLUMNS, [one.links for one in frames_from(start)], start)
+
+    def events(start: int) -> Tail:
+        rows = event_rows(ledger.events("days >= ?", ledger.events_changed) if start else ledger.events())
+        return table("events.ecsv", EVENT_COLUMNS, [[row] for row in rows], start)
+
+    def page(start: int) -> Tail:
+        for number in counted(
+            [number for number in range(start, len(ledger.entries)) if ledger.entries[number].id not in store.damaged]
+        ):
+            draw_if_stale(store.file(rows_of(number).frame["stem"]), rows_of(number), store.folder)
+        head, parts, end = page_parts(
+            store.folder, provenance(settings), frames_from(start), store.misses(), event_rows(ledger.events())
+        )
+        return Tail(REPORT, head, start, parts, end)
+
+    def tail_of(name: str, build: Callable[[int], Tail], unchanged: int) -> Tail:
+        tail = build(unchanged if tails.intact_parts(name) >= unchanged else 0)
+        return tail if not tail.start or tails.has_head(name, tail.head) else build(0)
+
+    by_frame = {"frames.ecsv": frames, "catalog.ecsv": catalog, "links.ecsv": links} | (
+        {REPORT: page} if report else {}
+    )
+    changed = [tail_of(name, build, store.first_changed) for name, build in by_frame.items()]
+    changed.append(
+        tail_of(
+            "events.ecsv", events, ledger.value("SELECT count(*) FROM events WHERE days < ?", ledger.events_changed)
+        )
+    )
+    if not report and store.first_changed < len(ledger.entries):
+        tails.forget(REPORT)  # it would show an earlier run
+    with tails.writing(changed, MANIFEST, {"format_version": provenance({})["format_version"]}):
+        store.commit()
