@@ -45,7 +45,7 @@ def fed_daily(files: list[Path], whole: chasefil.Run, scratch: Path) -> None:
 
 
 def turned(files: list[Path], whole: chasefil.Run, which: range, folder: Path) -> None:
-    """Turn some pictures, and compare the positions of the large filaments that both runs find."""
+    """Turn some pictures, and measure how far each large filament of the unturned run is from the nearest in theirs."""
     folder.mkdir()
     for index, path in enumerate(files):
         Image.open(path).rotate(TURN * (index in which), Image.Resampling.BICUBIC).save(folder / f"{path.stem}.png")
@@ -53,13 +53,13 @@ def turned(files: list[Path], whole: chasefil.Run, which: range, folder: Path) -
     for frame in range(len(files)):
         ours, theirs = (one.catalog[one.catalog["frame"] == frame] for one in (result, whole))
         for row in theirs[(theirs["area"].value > 500) & ~theirs["near_limb"]]:
-            twins = ours[abs(ours["area"] / row["area"] - 1) < 0.1]
             apart = np.hypot(
-                (twins["longitude"] - row["longitude"]) * np.cos(row["latitude"]), twins["latitude"] - row["latitude"]
+                (ours["longitude"] - row["longitude"]) * np.cos(row["latitude"]), ours["latitude"] - row["latitude"]
             )
-            distances += [apart.min().value] if len(twins) and apart.min().value < 5 else []
+            distances.append(apart.min().value)
     print(f"{len(which)} of {len(files)} turned by {TURN}: found {result.frames['turn'].value.tolist()}")
-    print(f"  {len(distances)} filaments: {np.median(distances):.2f} degrees off, and at most {max(distances):.2f}")
+    print(f"  {len(distances)} filaments: {np.median(distances):.2f} degrees off in the median")
+    print(f"  the farthest: {np.sort(distances)[-5:].round(2).tolist()}")
 
 
 def main(folder: Path) -> None:
