@@ -50,6 +50,7 @@ _folder = os.environ.get("CHASEFIL_SAMPLE_DIR")
 _has_samples = Path(_folder).is_dir() if _folder else os.environ.get("READTHEDOCS")
 _examples = sorted((DOCS.parent / "examples").glob("*.py"))
 sphinx_gallery_conf = {
+    "parallel": True,  # as many processes as sphinx-build's -j
     "examples_dirs": "../examples",
     "gallery_dirs": "generated/gallery",
     "filename_pattern": "|".join(
