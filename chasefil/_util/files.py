@@ -27,6 +27,11 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def file_in(folder: Path, name: str) -> Path:
+    """The path of a name that was read from someone's results, and must not lead out of the folder."""
+    return folder / Path(name).name
+
+
 def check_absent(path: PathLike, overwrite: bool) -> None:
     """Refuse to replace a file unless the user has asked to."""
     if Path(path).exists() and not overwrite:

@@ -10,7 +10,7 @@ from typing import Any
 
 import filelock
 
-from chasefil._util.files import PARTIAL_SUFFIX, PathLike, whole_file
+from chasefil._util.files import PARTIAL_SUFFIX, PathLike, file_in, whole_file
 from chasefil.exceptions import ChasefilError, ReadError
 from chasefil.readers.checks import reading
 from chasefil.results.migration import restore
@@ -104,4 +104,4 @@ def settle(store: Store, asked: dict[str, Any], weights: PathLike | None, overwr
 
 
 def _own_weights(store: Store, digest: str) -> Path:
-    return store.folder / "weights" / Path(f"{digest[:12]}.safetensors").name
+    return file_in(store.folder / "weights", f"{digest[:12]}.safetensors")

@@ -13,6 +13,7 @@ from chasefil._util.files import PathLike
 from chasefil.exceptions import ChasefilError, InputError
 from chasefil.readers.checks import start_of
 from chasefil.readers.fits_files import find_array, is_fits
+from chasefil.readers.headers import Header
 from chasefil.readers.images import is_readable, stem_of
 from chasefil.readers.observations import Given, observation_time
 from chasefil.results.provenance import printable
@@ -118,13 +119,17 @@ def the_undated(inputs: Sequence[Input], time_pattern: str | None) -> Input | No
 
 def time_of(one: Input, given: Given) -> Time:
     """An input's time, without reading its pixels."""
-    return observation_time(find_array(one.path).header if is_fits(one.path) else {}, one.path.name, given)
+    return observation_time(_header_of(one), one.path.name, given)
+
+
+def _header_of(one: Input) -> Header:
+    return find_array(one.path).header if is_fits(one.path) else {}
 
 
 def _lacks_time(one: Input, time_pattern: str | None) -> bool:
     try:
         start_of(one.path)
-        header = find_array(one.path).header if is_fits(one.path) else {}
+        header = _header_of(one)
     except (ChasefilError, OSError):
         return False  # reading it will fail too, and say why
     try:

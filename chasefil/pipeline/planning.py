@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
@@ -49,11 +49,7 @@ class Planner:
             self.store.note_miss(one.name, Miss("skipped", one.reason_to_skip) if one.reason_to_skip else None)
             if one.reason_to_skip:
                 continue
-            given = (
-                self.given
-                if one == self.dated
-                else Given(None, self.given.time_pattern, self.given.north, self.given.mirror)
-            )
+            given = self.given if one == self.dated else replace(self.given, date=None)
             frame = self._frame_of(one, given)
             if frame is None:
                 stem = self._free_stem(one)

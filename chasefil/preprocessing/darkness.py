@@ -16,7 +16,7 @@ LEAST_SCATTER = 0.01  # every real chromosphere has more; it keeps rounding erro
 class Darkness:
     """How far each square of ``factor`` pixels lies below its surroundings, in whole units of the image's scatter.
 
-    That unit lets telescopes of different relative be compared. Most cells are 0, so they pack into about a bit each.
+    That unit lets telescopes of different contrast be compared. Most cells are 0, so they pack into about a bit each.
     """
 
     packed: bytes

@@ -16,7 +16,7 @@ from astropy.io import fits
 from sunpy.map import GenericMap
 
 from chasefil._util.boxes import binned
-from chasefil._util.files import whole_file
+from chasefil._util.files import file_in, whole_file
 from chasefil.cloud.fit import QUANTITIES, CloudFit
 from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
@@ -128,6 +128,11 @@ class FrameFile:
 
     path: Path
     checksum: int | None = None
+
+    @classmethod
+    def named(cls, folder: Path, stem: str, checksum: int | None = None) -> "FrameFile":
+        """That of a results folder's frame."""
+        return cls(file_in(folder / "frames", f"{stem}.fits"), checksum)
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[fits.HDUList, dict[str, Any]]]:

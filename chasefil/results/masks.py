@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from chasefil._util.files import PathLike, check_absent, whole_file
+from chasefil._util.files import PathLike, check_absent, file_in, whole_file
 from chasefil.results.by_frame import Results
 from chasefil.results.run import Run
 from chasefil.tracking.tracks import Tracks
@@ -31,7 +31,7 @@ def export_masks(run: Run | Tracks, folder: PathLike, *, overwrite: bool = False
     """
     results = Results.of(run)
     frames = list(results.by_frame())
-    paths = [Path(folder) / Path(f"{stem}.png").name for stem in results.frames["stem"][: len(frames)]]
+    paths = [file_in(Path(folder), f"{stem}.png") for stem in results.frames["stem"][: len(frames)]]
     for path in paths:
         check_absent(path, overwrite)
     for frame, path in zip(frames, paths, strict=True):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import islice
 
-from chasefil.results.provenance import provenance
+from chasefil.results.provenance import FORMAT_VERSION, provenance
 from chasefil.results.report import REPORT, draw_if_stale, page_parts
 from chasefil.results.store import Store
 from chasefil.results.tables import (
@@ -74,5 +74,5 @@ def publish(store: Store, *, report: bool, counted: Callable[[list[int]], Iterab
     )
     if not report and store.first_changed < len(ledger.entries):
         tails.forget(REPORT)  # it would show an earlier run
-    with tails.writing(changed, MANIFEST, {"format_version": provenance({})["format_version"]}):
+    with tails.writing(changed, MANIFEST, {"format_version": FORMAT_VERSION}):
         store.commit()

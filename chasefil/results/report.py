@@ -16,7 +16,7 @@ from PIL import Image
 from tqdm.auto import tqdm
 
 from chasefil._util import plotting
-from chasefil._util.files import PathLike, check_absent, whole_file
+from chasefil._util.files import PathLike, check_absent, file_in, whole_file
 from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.readers.observations import disk_of
@@ -99,7 +99,7 @@ def draw_if_stale(file: FrameFile, rows: FrameRows, folder: Path) -> None:
 
 def drawn_paths(folder: Path, stem: str) -> tuple[Path, Path]:
     """Those of a frame's picture and its close-ups."""
-    return folder / "pictures" / Path(f"{stem}.jpg").name, folder / "views" / Path(f"{stem}.js").name
+    return file_in(folder / "pictures", f"{stem}.jpg"), file_in(folder / "views", f"{stem}.js")
 
 
 def _draw(

@@ -132,7 +132,7 @@ class Run:
         if not 0 <= frame < len(self):
             raise InputError(f"there is no frame {frame}: the run has {len(self)}, counted from 0")
         checksum = int(self.frames["checksum"][frame]) if self._manifest else None
-        return FrameFile(self.folder / "frames" / Path(f"{self.frames['stem'][frame]}.fits").name, checksum)
+        return FrameFile.named(self.folder, self.frames["stem"][frame], checksum)
 
     def orientation(self, frame: int) -> Orientation:
         """The correction that tracking found to a frame's north. Format 1 records it, but has not applied it."""

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from chasefil.exceptions import ChasefilError, ChasefilWarning, ReadError
 from chasefil.geometry.orientation import Orientation
+from chasefil.readers.checks import reading
 from chasefil.results.frame_file import FrameFile, checksum_of
-from chasefil.results.provenance import FORMAT_VERSION, printable
+from chasefil.results.provenance import FORMAT_VERSION, check_format, printable
 from chasefil.results.tables import LINK_COLUMNS, UNMEASURED, FrameRows, Row
 from chasefil.results.tails import crc_of
 from chasefil.tracking.columns import orientation_source
@@ -48,8 +49,8 @@ def opened(folder: Path) -> Iterator["Store"]:
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                raise ReadError(f"{path}: the file has format {version}; upgrade chasefil to read it")
+            with reading(path):
+                check_format(version or FORMAT_VERSION)  # a new database has 0
             database.execute("BEGIN")
             if not version:
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
@@ -82,7 +83,7 @@ class Store:
 
     def file(self, stem: str) -> FrameFile:
         """The file of that name."""
-        return FrameFile(self.folder / "frames" / Path(f"{stem}.fits").name)
+        return FrameFile.named(self.folder, stem)
 
     def stem(self, frame: int) -> str:
         """The name of a frame's file."""

@@ -4,8 +4,6 @@ An event that later frames could withdraw stays open as a `_Case`. Each new fram
 frame is read again except to date a change.
 """
 
-import io
-import json
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,7 +16,7 @@ import numpy as np
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.tracking.frames import Frame, remembered
-from chasefil.tracking.ledger import Event, Ledger
+from chasefil.tracking.ledger import Event, Ledger, pack_state, unpack_state
 from chasefil.tracking.overlap import Verdict
 from chasefil.tracking.places import LIMB_MU, Footprint, Place
 
@@ -79,11 +77,9 @@ class Chronicle:
         #: The small tracks that have been seen only once, with that step.
         self.unproven: dict[int, int] = {}
         if state is not None:
-            with np.load(io.BytesIO(state)) as arrays:
-                seen, text = arrays.values()
+            (unproven, *cases), seen = unpack_state(state)
             for track, step, area, fast in seen.tolist():
                 self.histories[int(track)].append(_Seen(int(step), area, bool(fast)))
-            unproven, *cases = json.loads(text.tobytes())
             self.unproven = dict(unproven)
             self.losses, self.mergers, self.splits = (
                 {track: _Case(track, step, event and Event(*event), *rest) for track, step, event, *rest in kind}
@@ -94,9 +90,7 @@ class Chronicle:
         """What a later run needs to go on."""
         seen = np.array([(track, *one) for track, history in self.histories.items() for one in history], float)
         cases = [list(map(astuple, kind.values())) for kind in (self.losses, self.mergers, self.splits)]
-        file = io.BytesIO()
-        np.savez(file, seen, np.frombuffer(json.dumps([list(self.unproven.items()), *cases]).encode(), "u1"))
-        return file.getvalue()
+        return pack_state([list(self.unproven.items()), *cases], seen)
 
     def unconfirmed(self) -> list[Event]:
         """The events that later frames could still withdraw."""

@@ -3,6 +3,7 @@
 A new frame reads and writes only its own rows and its neighbours', so it costs the same after any number of others.
 """
 
+import io
 import json
 import sqlite3
 from bisect import bisect_left, insort
@@ -72,6 +73,20 @@ class Event(NamedTuple):
     values: dict[str, Any]
 
 
+def pack_state(record: Any, *arrays: np.ndarray) -> bytes:
+    """Arrays and anything that JSON can hold, for `Ledger.keep`. Pickle would run code from a shared folder."""
+    file = io.BytesIO()
+    np.savez(file, *arrays, np.frombuffer(json.dumps(record).encode(), "u1"))
+    return file.getvalue()
+
+
+def unpack_state(state: bytes) -> tuple[Any, ...]:
+    """The arguments that `pack_state` was given."""
+    with np.load(io.BytesIO(state)) as stored:
+        *arrays, text = stored.values()
+    return json.loads(text.tobytes()), *arrays
+
+
 class Ledger:
     """Frames, their identities and links, the events, and the state from which tracking goes on."""
 
@@ -85,7 +100,6 @@ class Ledger:
         self.sequence = [entry for entry, row in zip(self.entries, rows, strict=True) if row[3] == "sequence"]
         #: The earliest days at which frames' rows, and events, have changed since this object was made.
         self.rows_changed = self.events_changed = np.inf
-        self.reoriented: set[int] = set()
         self._unpacked = lru_cache(64)(self._unpack)
 
     def value(self, query: str, *values: Any) -> Any:
@@ -167,7 +181,6 @@ class Ledger:
         """Correct a frame."""
         if orientation != self.orientation(frame):
             self.database.execute("UPDATE frames SET turn = ?, mirror = ? WHERE id = ?", (*orientation, frame))
-            self.reoriented.add(frame)
             self.touch(frame)
 
     def evidence(self, frame: int) -> Evidence:

@@ -5,8 +5,6 @@ for the owner of the nearest one. Points that the new filaments cover are replac
 filament, or a part of one, is known again after missed frames.
 """
 
-import io
-import json
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
@@ -19,7 +17,7 @@ from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.geometry.rotation import Anchors
 from chasefil.geometry.viewpoint import Viewpoint, unit_vectors
 from chasefil.tracking.frames import FILAMENT_RADIUS, Frame, Names, Parent, Sighting, remembered, tolerance
-from chasefil.tracking.ledger import Ledger
+from chasefil.tracking.ledger import Ledger, pack_state, unpack_state
 from chasefil.tracking.misalignment import pointing_jump
 
 #: A match needs this share of the new filament, or this share of the remembered one: filaments grow and shrink.
@@ -52,20 +50,15 @@ class OverlapLinker:
         #: The sets of tracks that have proved to be one, by each member.
         self.same: dict[int, int] = {}
         if state is not None:
-            with np.load(io.BytesIO(state)) as arrays:
-                self.memory, shapes, text = arrays.values()
-            tracks, sizes, alone, same = json.loads(text.tobytes())
+            (tracks, sizes, alone, same), self.memory, shapes = unpack_state(state)
             self.first_shape = dict(zip(tracks, np.split(shapes, np.cumsum(sizes, dtype=int)), strict=False))
             self.last_alone, self.same = dict(zip(tracks, alone, strict=True)), dict(same)
 
     def state(self) -> bytes:
         """What a later run needs to go on."""
-        tracks, shapes, file = list(self.first_shape), self.first_shape.values(), io.BytesIO()
-        text = json.dumps(
-            [tracks, list(map(len, shapes)), [self.last_alone[one] for one in tracks], list(self.same.items())]
-        )
-        np.savez(file, self.memory, np.vstack([np.zeros((0, 3)), *shapes]), np.frombuffer(text.encode(), "u1"))
-        return file.getvalue()
+        tracks, shapes = list(self.first_shape), self.first_shape.values()
+        record = [tracks, list(map(len, shapes)), [self.last_alone[one] for one in tracks], list(self.same.items())]
+        return pack_state(record, self.memory, np.vstack([np.zeros((0, 3)), *shapes]))
 
     def add(self, step: int, frame: Frame, pinned: Names) -> Verdict:
         """Link a frame. The labels in ``pinned`` have their tracks already."""

@@ -54,7 +54,6 @@ class FilamentTracker:
             update = Update(ledger, self.method)
             update.advance()
             update.finish()
-            warn_of_turns({ledger.frame(one).viewpoint.isot: ledger.orientation(one) for one in ledger.reoriented})
             identities: dict[Sighting, int] = {}
             ordered, edges, sources = [], [], {}
             for *_, key in ledger.entries:
@@ -68,6 +67,9 @@ class FilamentTracker:
                     (Sighting(numbers[frame], parent), Sighting(number, label), kind)
                     for label, kind, frame, parent in ledger.links(key)
                 ]
+            warn_of_turns(
+                {frame.viewpoint.isot: frame.orientation for frame in ordered if frame.orientation != UPRIGHT}
+            )
             return Tracks(ordered, identities, edges, events_table(ledger.events()), sources, self.method)
 
 
