@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import astropy.units as u
 import numpy as np
@@ -167,6 +168,16 @@ def _pair(inputs: Inputs) -> tuple[list, list, Path]:
     return [catalog.image], [catalog.to_mask()], inputs.scratch / "weights.safetensors"
 
 
+def _judge(image: Any) -> object:
+    from chasefil.preprocessing.flat_image import FlatImage
+    from chasefil.preprocessing.quality import problems_of
+    from chasefil.preprocessing.recognition import check_looks_like_halpha
+
+    flat = FlatImage.of(image)
+    check_looks_like_halpha(flat)
+    return problems_of(flat)
+
+
 def _mask(inputs: Inputs) -> np.ndarray:
     return inputs.detected()[1].to_mask()
 
@@ -236,6 +247,7 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
     "limb darkening of a cube": (_on(Inputs.cube, lambda cube: chasefil.LimbDarkeningModel().fit(cube)), None),
     "detect, image": (_on(_picture, lambda image: chasefil.FilamentSegmenter().detect(image)), NETWORK),
     "detect, cube": (_on(Inputs.cube, lambda cube: chasefil.FilamentSegmenter().detect(cube)), NETWORK),
+    "judging a frame": (_on(_picture, _judge), None),
     "dropping small pieces": (_on(_mask, _large_pieces), ("remove_small_objects", _on(_mask, _remove_small_objects))),
     "compressing a scan's results": (_on(_mask, _sparse_images), ("CompImageHDU", _on(_mask, _compressed_hdus, once))),
     "to_table, with spines": (
@@ -253,6 +265,7 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
         ("KMeans", _kmeans),
     ),
     "train, 20 steps": (_on(_pair, lambda *pair: chasefil.train(*pair, steps=20, progress=False), once), None),
+    "evaluate, one image": (_on(_pair, lambda *pair: chasefil.FilamentSegmenter().evaluate(*pair[:2])), None),
     "track, each frame": (_track("overlap"), ("CSRT", _track("csrt"))),
     "coalign, two scans": (_on(Inputs.detected, lambda cube, found: chasefil.coalign([cube, cube], found[0])), None),
     "report, each scan": (

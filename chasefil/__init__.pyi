@@ -12,6 +12,7 @@ from .dynamics.time_distance import time_distance as time_distance
 from .exceptions import ChasefilError as ChasefilError
 from .exceptions import ChasefilWarning as ChasefilWarning
 from .exceptions import InputError as InputError
+from .exceptions import NotHalphaError as NotHalphaError
 from .exceptions import ReadError as ReadError
 from .filaments.catalog import FilamentCatalog as FilamentCatalog
 from .filaments.filament import Filament as Filament

@@ -72,7 +72,8 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_train, "train the detector on labelled images")
     add("images", metavar="IMAGES", help="a folder of images")
-    add("labels", metavar="LABELS", help="a folder of masks with the same stems")
+    add("labels", metavar="LABELS", help="a folder of masks with the same stems, or a COCO file")
+    add("--unlabelled", metavar="DIR", help="clear images without labels, which the network labels and learns from")
     add("--out", required=True, metavar="FILE", help="the weights to write, such as mine.safetensors")
     add("--preset", choices=["default", "paper"], default="default", help="the network and its training")
     add("--start-from", metavar="FILE", help="weights to fine-tune, or 'shipped'")

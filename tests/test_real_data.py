@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import astropy.units as u
+import cv2
 import numpy as np
 import pytest
 import sunpy.map
@@ -37,7 +38,7 @@ def _is_spoiled(path):
 
 def test_spoiled_frames_are_caught_and_good_ones_pass(shared_data):
     good = [path for folder in ("gong/good/*", "bbso/*/*.jpg", "chase/images/*") for path in shared_data.glob(folder)]
-    assert np.mean([_is_spoiled(path) for path in shared_data.glob("gong/spoiled/*")]) >= 0.8
+    assert [_is_spoiled(path) for path in shared_data.glob("gong/spoiled/*")] == [True] * 25
     assert np.mean([_is_spoiled(path) for path in good]) <= 0.05
 
 
@@ -175,3 +176,59 @@ def test_a_full_size_stand_in_scan_in_the_old_layout(shared_data, tmp_path):
     assert figures["velocity_median_kms"] < 0.4
     assert figures["velocity_p95_kms"] < 2
     assert figures["optical_depth_median_relative"] < 0.12
+
+
+@pytest.fixture(scope="module")
+def unseen_frame(shared_data):
+    """A BBSO picture from a month that the detector was not trained on, and its filaments."""
+    path = shared_data / "bbso/2015-08-pairs/bbso_halph_fl_20150802_172309.jpg"
+    return cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), chasefil.FilamentSegmenter().detect(chasefil.read_image(path))
+
+
+def _area(catalog):
+    return catalog.to_mask().sum() * catalog.disk.scale**2
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda picture: cv2.GaussianBlur(picture, (0, 0), 2.9),
+        lambda picture: cv2.addWeighted(picture, 2.5, cv2.GaussianBlur(picture, (0, 0), 3), -1.5, 0),
+        lambda picture: cv2.createCLAHE(2, (8, 8)).apply(picture),
+        lambda picture: cv2.resize(picture, (512, 512), interpolation=cv2.INTER_AREA),
+        lambda picture: cv2.putText(picture.copy(), "AR 12394 AR 12390", (600, 700), 0, 2, (20,), 4),
+        lambda picture: cv2.line(picture.copy(), (0, 800), (2047, 860), (90,), 4),
+    ],
+    ids=["blur", "unsharp", "CLAHE", "512 px", "letters", "line"],
+)
+def test_an_altered_picture_has_the_same_area_of_filaments(alter, unseen_frame):
+    picture, plain = unseen_frame
+    altered = chasefil.FilamentSegmenter().detect(chasefil.read_image((alter(picture)[::-1], {}), date=plain.time))
+    assert not altered.problems
+    assert _area(altered) == pytest.approx(_area(plain), rel=0.1)
+
+
+def test_the_enhanced_version_of_an_exposure_has_its_filaments(unseen_frame, shared_data):
+    path = shared_data / "enhanced/bbso_halph_fr_20150802_172309.jpg"
+    enhanced = chasefil.FilamentSegmenter().detect(chasefil.read_image(path))
+    assert not enhanced.problems
+    assert _area(enhanced) == pytest.approx(_area(unseen_frame[1]), rel=0.05)
+
+
+def test_a_real_clouds_shadow_is_set_aside(shared_data):
+    image = chasefil.read_image(shared_data / "bbso/2015-08-pairs/bbso_halph_fl_20150806_175014.jpg")
+    catalog = chasefil.FilamentSegmenter().detect(image)
+    # It lies south of disk centre, and a little to the east.
+    x, y = np.rint(catalog.disk.to_pixels(np.array([-200, -550]))).astype(int)
+    assert catalog.lost[y, x]
+    assert not catalog.problems
+    assert 0.8 < catalog.meta["usable_share"] < 0.97
+
+
+def test_real_frames_of_other_kinds_are_refused(unseen_frame, shared_data):
+    segmenter = chasefil.FilamentSegmenter()
+    for name in ("jsolex_continuum.png", *(path.name for path in shared_data.glob("not-halpha/sldtk*"))):
+        with pytest.raises(chasefil.NotHalphaError):
+            segmenter.detect(chasefil.read_image(shared_data / "not-halpha" / name, date="2017-03-15T12:00"))
+    with pytest.raises(chasefil.InputError, match="negative"):
+        segmenter.detect(chasefil.read_image((255 - unseen_frame[0], {}), date=unseen_frame[1].time))

@@ -1,73 +1,193 @@
-"""Reproduce the shipped weights and their four-fold scores.
+"""Make the shipped weights, and check their recipe on CHASE in four folds.
 
-    python tools/train_shipped_weights.py IMAGES LABELS OUT
+    python tools/train_shipped_weights.py IMAGES LABELS UNLABELLED... OUT
 
-OUT receives fold0.safetensors to fold3.safetensors, scores.ecsv and default.safetensors, which belongs in
-chasefil/segmentation. Running it again trains only the networks that are missing from OUT/trained or unfinished.
+IMAGES and LABELS hold the 14 CHASE images and their masks, and each UNLABELLED folder one telescope's frames. OUT
+receives 11 GB of examples, the folds, and default.safetensors, which belongs in chasefil/segmentation. Running it
+again does only what is missing from OUT or unfinished.
 """
 
 import argparse
+import re
+import subprocess
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import groupby
+from multiprocessing import get_context
 from pathlib import Path
 
+import cv2
+import numpy as np
+import torch
+
+from chasefil import Augmentation, Recipe
 from chasefil._util.files import whole_file
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
-from chasefil.segmentation.recipes import Recipe
-from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
-from chasefil.training.metrics import score
-from chasefil.training.pairs import Pair, find_pairs
-from chasefil.training.training import resume_file, train
+from chasefil.segmentation.devices import choose_device
+from chasefil.segmentation.weights import Weights
+from chasefil.training.example import Example
+from chasefil.training.metrics import Scores, score
+from chasefil.training.painting import painted
+from chasefil.training.pairs import Pair, find_pairs, flat_image_of
+from chasefil.training.preparation import altered_examples, example_of, mapped, written
+from chasefil.training.teaching import model_labelled
+from chasefil.training.training import fit, resume_file
 
-RECIPE = Recipe(batch=32, steps=6000)
+VIEW = "equalized"
+#: The teacher is the network that was trained on the 14 CHASE images alone.
+TEACHER = "b082af3:chasefil/segmentation/default.safetensors"
+#: No frame of these months is trained on, in any year, so that they can test the result.
+HELD_OUT_MONTHS = (3, 6, 8, 11)
+#: These months hold a scoring frame of MAGFiLO.
+HELD_OUT = ("201104", "201105", "201210", "201302", "201305", "201309")
+DECISION = Decision(0.5, 0.75, 110)
+#: The altered copies stand in for what is left out of the augmentation.
+AGREEMENT = Recipe(
+    augmentation=Augmentation(crop=192, pasted=0, spotted=0.05, degraded=0, gapped=0.04),
+    steps=6000,
+    learning_rate=1e-3,
+    weight_decay=0.02,
+)
+GENTLE = replace(AGREEMENT, steps=2000, learning_rate=3e-4)
+#: Each stage's file, recipe and shares of the samples: CHASE as it is, CHASE altered, the model-labelled frames, and
+#: drawn filaments. The second wins back on CHASE some of what the first gives up.
+STAGES = (
+    ("agreeing", AGREEMENT, {"clean": 0.2, "altered": 0.2, "taught": 0.6}),
+    ("settled", GENTLE, {"clean": 0.4, "altered": 0.25, "taught": 0.35}),
+    ("drawn", replace(GENTLE, steps=1000), {"clean": 0.35, "altered": 0.2, "taught": 0.3, "painted": 0.15}),
+)
+#: The result lies this far from the second stage's weights to the third's, and keeps most of the merit of each.
+BLEND = 0.6
 FOLDS = 4
-# Labels leave out many faint filaments, which teaches the network to do so. Showing it a little more contrast than
-# it was trained on brings them back, and moves the outlines of dark ones less than a lower threshold would.
-GAIN = 1.1
+#: The teacher has seen every CHASE image, so a fold starts from its own. All is cut to what a CPU can do.
+FOLD_TEACHER = Recipe(view="contrast", augmentation=Augmentation(crop=192, pasted=0, degraded=0), steps=1700)
+FOLD_STEPS = {"agreeing": 700, "settled": 250, "drawn": 100}
 
 
-def train_once(pairs: list[Pair], path: Path) -> None:
-    """Train on all these pairs, unless that has been done."""
+def store(examples: Iterable[Example], folder: Path, stem: str) -> None:
+    """Write examples where every training process can map them into memory."""
+    for index, example in enumerate(examples):
+        written(example, folder / f"{stem}-{index}.npy")
+
+
+def stored(paths: Iterable[Path], share: float) -> list[Example]:
+    """Open examples that together have this share of the samples."""
+    paths = sorted(paths)
+    return [mapped(path, share / len(paths)) for path in paths]
+
+
+def seeded(stem: str) -> np.random.Generator:
+    """Give random numbers that depend on the image alone."""
+    return np.random.default_rng(list(stem.encode()))
+
+
+def prepare_labelled(pair: Pair, out: Path) -> None:
+    """Store a CHASE image and altered copies of it."""
+    if not (out / "clean" / f"{pair.name}-0.npy").exists():
+        flat, label = pair.read()
+        store(altered_examples(flat, label > 0, VIEW, 6, seeded(pair.name)), out / "altered", pair.name)
+        store([example_of(flat, label > 0, FOLD_TEACHER.view)], out / "plain", pair.name)
+        store([example_of(flat, label > 0, VIEW)], out / "clean", pair.name)
+
+
+def prepare_painted(pair: Pair, out: Path) -> None:
+    """Store cut-outs of a CHASE image with drawn filaments."""
+    if not (out / "painted" / f"{pair.name}-19.npy").exists():
+        (flat, label), random = pair.read(), seeded(pair.name)
+        store((example_of(*painted(flat, label, random), VIEW) for _ in range(20)), out / "painted", pair.name)
+
+
+def prepare_unlabelled(files: list[Path], copies: int, out: Path) -> None:
+    """Store altered copies of a month's frames, with what the teacher sees in the clean ones."""
+    done = out / "taught" / f"{files[0].stem}.done"
+    if not done.exists():
+        for flat, labels in model_labelled(map(flat_image_of, files), Detector(out / "teacher")):
+            stem = re.sub(r"\D", "", flat.disk.viewpoint.isot)
+            store(altered_examples(flat, labels, VIEW, copies, seeded(stem)), out / "taught", stem)
+        done.touch()
+
+
+def months_of(folder: Path) -> list[list[Path]]:
+    """Give the frames that may be trained on, by the month in their names."""
+    months = groupby(sorted(folder.iterdir()), lambda file: re.findall(r"20\d{6}", file.name)[0][:6])
+    return [list(files) for month, files in months if int(month[4:]) not in HELD_OUT_MONTHS and month not in HELD_OUT]
+
+
+def train_once(examples: list[Example], path: Path, recipe: Recipe, first: Weights | None = None) -> None:
+    """Train a network, unless that has been done."""
     if not path.exists() or resume_file(path).exists():
-        _, images, labels = zip(*pairs, strict=True)
-        train(images, labels, path, preset=RECIPE, validate=False, resume=True)
+        fit(examples, [], path, recipe, first, choose_device(None), 0, True, True, [path.name])
+        replace(Weights.load(path), decision=DECISION).save(path)
+        resume_file(path).unlink()
 
 
-def finish(out: Path, name: str, decision: Decision) -> None:
-    """Write a trained network with the gain and its rule."""
-    trained = Weights.load(out / "trained" / name)
-    replace(trained, network=trained.network.amplified(GAIN), decision=decision).save(out / name)
+def train_stages(names: list[str], out: Path, fold: int | None) -> None:
+    """Take a teacher through the stages, on the model-labelled frames and all CHASE images but those of one fold."""
+    seen = [name for index, name in enumerate(names) if index % FOLDS != fold]
+    path = out / "teacher"
+    if fold is not None:
+        path = out / f"teacher{fold}.safetensors"
+        train_once(stored((out / "plain" / f"{name}-0.npy" for name in seen), 1), path, FOLD_TEACHER)
+    for stage, recipe, shares in STAGES:
+        examples = []
+        for kind, share in shares.items():
+            patterns = ["*.npy"] if kind == "taught" else [f"{name}-*.npy" for name in seen]
+            examples += stored((file for pattern in patterns for file in (out / kind).glob(pattern)), share)
+        first = replace(Weights.load(path), view=VIEW)
+        start, path = path, out / f"{stage}{'' if fold is None else fold}.safetensors"
+        train_once(examples, path, recipe if fold is None else replace(recipe, steps=FOLD_STEPS[stage]), first)
+    first, last = Weights.load(start), Weights.load(path)
+    for settled, drawn in zip(first.network.state_dict().values(), last.network.state_dict().values(), strict=True):
+        if drawn.is_floating_point():
+            drawn.copy_(torch.lerp(settled, drawn, BLEND))
+    last.save(out / f"default{'' if fold is None else fold}.safetensors")
+
+
+def held_out_scores(pairs: list[Pair], stem: Path) -> Scores:
+    """Score each image with the network that left it out."""
+    return score(
+        (pair.name, Detector(f"{stem}{index % FOLDS}.safetensors").mask(flat), label > 0)
+        for index, pair in enumerate(pairs)
+        for flat, label in [pair.read()]
+    )
+
+
+def one_thread() -> None:
+    """Leave the other cores to the other processes."""
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
 
 
 def main() -> None:
-    """Train the folds, score each image with the fold that left it out, and train on everything."""
+    """Label the frames, train the teacher for agreement, and do the same in small for each fold."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("images", "labels", "out"):
-        parser.add_argument(name, type=Path)
+    for name in ("images", "labels", "unlabelled", "out"):
+        parser.add_argument(name, type=Path, nargs="+" if name == "unlabelled" else None)
+    parser.add_argument("--workers", type=int, default=2, help="processes of one thread each (default: 2)")
     arguments = parser.parse_args()
     pairs, out = find_pairs(arguments.images, arguments.labels), arguments.out
-    folds = [f"fold{fold}.safetensors" for fold in range(FOLDS)]
-    seen = {name: [index for index in range(len(pairs)) if index % FOLDS != fold] for fold, name in enumerate(folds)}
-    seen[SHIPPED_WEIGHTS.name] = list(range(len(pairs)))
-    for name, indices in seen.items():
-        train_once([pairs[index] for index in indices], out / "trained" / name)
+    with whole_file(out / "teacher") as partial:
+        partial.write_bytes(subprocess.check_output(["git", "show", TEACHER], cwd=Path(__file__).parent))
+        replace(Weights.load(partial), view=VIEW).save(partial)
 
-    # A network is overconfident on its own training images. So each network's decision rule is chosen on its
-    # training images as predicted by the folds that left them out, and never on the images that score it.
-    for name in folds:
-        finish(out, name, Decision())
-    held_out = [(pair.name, out / folds[index % FOLDS], *pair.read()) for index, pair in enumerate(pairs)]
-    cases = [(Detector(path).probability(flat), label, flat.disk.scale) for _, path, flat, label in held_out]
-    for name, indices in seen.items():
-        decision = Decision.best(cases[index] for index in indices)
-        finish(out, name, decision)
-        print(name, decision)
-
-    scores = score((name, Detector(path).mask(flat), label) for name, path, flat, label in held_out)
-    with whole_file(out / "scores.ecsv") as partial:
-        scores.table.write(partial, format="ascii.ecsv")
-    scores.table.pprint_all()
-    print(scores)
+    one_thread()
+    with ProcessPoolExecutor(arguments.workers, get_context("spawn"), one_thread) as pool:
+        jobs = [pool.submit(prepare, pair, out) for pair in pairs for prepare in (prepare_labelled, prepare_painted)]
+        for folder in arguments.unlabelled:
+            months = months_of(folder)
+            # A telescope with few frames still needs to be seen in many ways.
+            copies = 2 if sum(map(len, months)) > 100 else 10
+            jobs += [pool.submit(prepare_unlabelled, files, copies, out) for files in months]
+        for job in jobs:
+            job.result()
+        names = [pair.name for pair in pairs]
+        jobs = [pool.submit(train_stages, names, out, fold) for fold in (None, *range(FOLDS))]
+        for job in jobs:
+            job.result()
+    print("Before training for agreement:", held_out_scores(pairs, out / "teacher"))
+    print("After:", held_out_scores(pairs, out / "default"))
 
 
 if __name__ == "__main__":

@@ -17,12 +17,12 @@ from chasefil._util.columns import make_table
 from chasefil._util.units import other_wavelength
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
-from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME
+from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, RELIABILITY_COLUMNS, SHAPE_COLUMNS, TIME
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.masks import check_lies_on_dark, labels_of
 from chasefil.geometry.disk import Disk
 from chasefil.preprocessing.darkness import Darkness
-from chasefil.preprocessing.flat_image import FlatImage, flattened
+from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.preprocessing.quality import problems_of
 from chasefil.readers.images import read_mask_values
 from chasefil.readers.observations import disk_of, image_of, mask_values, pixels_of_map
@@ -84,13 +84,13 @@ class FilamentCatalog:
         )
         catalog = cls(filaments_in(labels, disk), disk, image)
         try:
-            darkness = Darkness.of(FlatImage.on_disk(data, disk))
+            flat = FlatImage.on_disk(data, disk)
         except InputError:  # a field beyond the limb has no quiet Sun
             return catalog
+        darkness = Darkness.of(flat)
         if other_wavelength(image.meta) is None:
             check_lies_on_dark(labels, disk, darkness)
-        mu = disk.mu()
-        return replace(catalog, darkness=darkness).with_contrast(np.where(mu > 0, flattened(data, mu), np.nan))
+        return replace(catalog, darkness=darkness).with_contrast(flat)
 
     @classmethod
     def judged(
@@ -100,19 +100,21 @@ class FilamentCatalog:
         lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
         meta["usable_share"] = flat.usable_share
         catalog = cls(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta, Darkness.of(flat))
-        return catalog.with_contrast(flat.relative)
+        return catalog.with_contrast(flat)
 
-    def _with(self, values: list[dict[str, float]]) -> "FilamentCatalog":
+    def with_values(self, values: list[dict[str, float]]) -> "FilamentCatalog":
+        """A copy in which each filament knows more of its row of the table."""
         pairs = zip(self.filaments, values, strict=True)
         return replace(self, filaments=tuple(replace(one, known={**one.known, **new}) for one, new in pairs))
 
-    def with_contrast(self, relative: np.ndarray) -> "FilamentCatalog":
-        """A copy whose filaments know their contrast, from an array of brightness over the quiet Sun's."""
-        return self._with([{"contrast": float(relative[one.box][one.mask].mean()) - 1} for one in self])
+    def with_contrast(self, flat: FlatImage) -> "FilamentCatalog":
+        """A copy whose filaments know their contrast, where any part of them is usable in the flattened image."""
+        measured = (flat.relative[one.box][one.mask & flat.usable[one.box]] for one in self)
+        return self.with_values([{"contrast": float(seen.mean()) - 1 if seen.size else np.nan} for seen in measured])
 
     def with_cloud(self, cloud: Summarises) -> "FilamentCatalog":
         """A copy whose filaments know their velocities, for the table and for the tracker to tell eruptions."""
-        return self._with([cloud.summary(filament) for filament in self])
+        return self.with_values([cloud.summary(filament) for filament in self])
 
     def __len__(self) -> int:
         return len(self.filaments)
@@ -157,7 +159,9 @@ class FilamentCatalog:
         """A row for each filament. With a `~chasefil.CloudFit`, its velocity columns too."""
         rows = [filament.measurements() for filament in (self if cloud is None else self.with_cloud(cloud))]
         has_cloud = cloud is not None or any("velocity" in row for row in rows)
-        table = make_table(rows, TIME | LABEL | SHAPE_COLUMNS | (CLOUD_COLUMNS if has_cloud else {}))
+        table = make_table(
+            rows, TIME | LABEL | SHAPE_COLUMNS | RELIABILITY_COLUMNS | (CLOUD_COLUMNS if has_cloud else {})
+        )
         table.meta.update(self.meta)
         return table
 

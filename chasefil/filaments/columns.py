@@ -22,7 +22,12 @@ SHAPE_COLUMNS: dict[str, Heading] = {
     "left_barbs": Heading("Number of left-bearing barbs", kind=int),
     "right_barbs": Heading("Number of right-bearing barbs", kind=int),
     "near_limb": Heading("Whether any part lies beyond 0.95 solar radii, where projection is unreliable", kind=bool),
-    "contrast": Heading("Mean line-centre brightness over the quiet Sun's, minus one", u.one),
+    "contrast": Heading("Mean line-centre brightness over the quiet Sun's there, minus one", u.one),
+}
+RELIABILITY_COLUMNS: dict[str, Heading] = {
+    "area_error": Heading("Scatter (1 sigma) of the area from frame to frame; NaN if it is cut off", u.arcsec**2),
+    "length_error": Heading("Scatter (1 sigma) of the length from frame to frame; NaN if it is cut off", u.arcsec),
+    "confidence": Heading("The chance that the filament is found in another frame a few hours away", u.one),
 }
 CLOUD_COLUMNS: dict[str, Heading] = {
     "velocity": Heading("Mean line-of-sight velocity from the nearby chromosphere; positive is redshift", KM_PER_S),

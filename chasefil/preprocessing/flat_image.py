@@ -9,17 +9,13 @@ from sunpy.map import GenericMap
 
 from chasefil._util.boxes import binned
 from chasefil.geometry.disk import Disk
-from chasefil.preprocessing.lost_pixels import find_lost
+from chasefil.preprocessing.illumination import Illumination
+from chasefil.preprocessing.lost_pixels import CLOUD, find_lost
 from chasefil.preprocessing.quiet_sun import quiet_sun_of
 from chasefil.readers.observations import disk_of, pixels_of_map
 
 #: Arcsec: narrower than a filament, and wide enough to average out most fibrils.
 COARSE_SCALE = 4.0
-
-
-def flattened(data: np.ndarray, mu: np.ndarray) -> np.ndarray:
-    """An image's brightness relative to the quiet Sun's. Contrast is this minus one."""
-    return data / quiet_sun_of(data, mu).at(mu)
 
 
 class Coarse(NamedTuple):
@@ -34,7 +30,8 @@ class Coarse(NamedTuple):
 class FlatImage:
     """An image with its brightness ``relative`` to the quiet Sun's, which is exactly 1 where it is not ``usable``.
 
-    ``losses`` gives, for each cause, the share of the disk in view that it took.
+    ``losses`` gives, for each cause, the share of the disk in view that it took. Where most of the disk is in view,
+    its ``light`` is measured, and the smooth gradient of that is taken out too.
     """
 
     data: np.ndarray
@@ -42,6 +39,7 @@ class FlatImage:
     relative: np.ndarray
     usable: np.ndarray
     losses: dict[str, float]
+    light: Illumination | None
 
     @classmethod
     def of(cls, image: GenericMap) -> "FlatImage":
@@ -52,11 +50,18 @@ class FlatImage:
     def on_disk(cls, data: np.ndarray, disk: Disk) -> "FlatImage":
         """Flatten a float32 array on a known grid."""
         mu = disk.mu()
-        relative = flattened(data, mu)
+        relative = data / quiet_sun_of(data, mu).at(mu)
         lost, losses = find_lost(data, relative, mu, disk.scale)
         usable = (mu > 0) & ~lost
         np.copyto(relative, 1, where=~usable)
-        return cls(data, disk, relative, usable, losses)
+        light = Illumination.of(relative, usable, disk)
+        if light is not None:
+            np.divide(relative, light.on_image(light.gradient, disk.shape), out=relative, where=usable)
+            if light.shade.any():
+                shaded = usable & (light.on_image(light.shade.astype("f4"), disk.shape) > 0.5)
+                losses[CLOUD] = np.count_nonzero(shaded) / np.count_nonzero(mu)
+                usable[shaded], relative[shaded] = False, 1
+        return cls(data, disk, relative, usable, losses, light)
 
     @cached_property
     def coarse(self) -> Coarse:

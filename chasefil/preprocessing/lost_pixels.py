@@ -6,6 +6,7 @@ import numpy as np
 from chasefil._util.boxes import field_of, grown, pieces_holding
 
 UNSCANNED = "the edge of the scanned region"
+OBSTRUCTION, CLOUD = "an eclipse or obstruction", "cloud"
 MARGIN = 4.0  # arcsec: blur and interpolation spread a loss into its neighbours
 SHADOW_WIDTH = 90.0  # arcsec: no filament or sunspot is this wide and nearly black
 SHADOW_MARGIN = 20.0  # arcsec
@@ -33,7 +34,7 @@ def find_lost(
         UNSCANNED: unscanned,
         "missing values": missing & seen,
         "dropped rows or columns": _dropped_lines(data, dark if shadow is None else dark & ~shadow, inner),
-        "an eclipse or obstruction": None if shadow is None else grown(shadow, SHADOW_MARGIN / scale),
+        OBSTRUCTION: None if shadow is None else grown(shadow, SHADOW_MARGIN / scale),
         # An image without noise is flat at its maximum too, but there the maximum is the quiet Sun.
         "saturation": _wide_parts((data >= brightest) & inner, SATURATED_WIDTH / scale)
         if np.min(data, where=inner & ~missing & ~dark, initial=np.inf) < brightest

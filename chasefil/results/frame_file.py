@@ -45,6 +45,7 @@ def summary_of(catalog: FilamentCatalog) -> dict[str, Any]:
         "plate_scale": disk.scale,
         "b0": disk.viewpoint.latitude,
         "usable_share": catalog.meta.get("usable_share", np.nan),
+        "precision": catalog.meta.get("precision", ""),
         "filaments": len(catalog),
         "pointing": disk.cards.get("POINTING", ""),
         "north": disk.cards.get("NORTH", ""),

@@ -265,6 +265,7 @@ class Store:
         shared["orientation"] = orientation_source(record["frame"]["north"], turn, ledger.is_measured(frame))
         own = {key: printable(value) if isinstance(value, str) else value for key, value in record["frame"].items()}
         own |= {
+            "precision": own.get("precision", ""),  # format 1 did not record it
             "stem": self.stem(frame),
             "turn": turn.turn,
             "mirrored": turn.mirror,

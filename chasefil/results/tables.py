@@ -9,7 +9,7 @@ import astropy.units as u
 from astropy.table import MaskedColumn, QTable
 
 from chasefil._util.columns import Heading, make_table
-from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, TRACK
+from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, RELIABILITY_COLUMNS, SHAPE_COLUMNS, TIME, TRACK
 from chasefil.readers.checks import decoding
 from chasefil.results.provenance import check_format, provenance
 from chasefil.tracking.columns import ORIENTATION
@@ -40,6 +40,7 @@ FRAME_COLUMNS = {
     "mirrored": Heading("Whether, with that turn undone, east proved to be on the right", kind=bool),
     **ORIENTATION,
     "detector": Heading("The start of the SHA-256 of the weights that found its filaments, or mask", kind=str),
+    "precision": Heading("The arithmetic that the network ran in, which changes about 1 % of a mask", kind=str),
     "checksum": Heading("Of its measurements, which ties its file to these tables", kind=int),
 }
 UNMEASURED: Row = {name: "" for name, heading in FRAME_COLUMNS.items() if heading.kind is not float}
@@ -63,7 +64,8 @@ class FrameRows(NamedTuple):
 
 def catalog_columns(with_cloud: bool) -> dict[str, Heading]:
     """Those of ``catalog.ecsv``."""
-    return FRAME | TIME | FILE | LABEL | TRACK | SHAPE_COLUMNS | ORIENTATION | (CLOUD_COLUMNS if with_cloud else {})
+    measured = SHAPE_COLUMNS | RELIABILITY_COLUMNS
+    return FRAME | TIME | FILE | LABEL | TRACK | measured | ORIENTATION | (CLOUD_COLUMNS if with_cloud else {})
 
 
 def table_of(rows: Sequence[Row], columns: Mapping[str, Heading], settings: Mapping[str, Any]) -> QTable:

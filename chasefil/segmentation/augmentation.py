@@ -31,7 +31,7 @@ class Augmentation:
 
     Notes
     -----
-    ``aimed`` and the last four settings need the ``"contrast"`` view, whose second plane is μ.
+    ``aimed`` and the last four settings need a view whose second plane is μ.
     """
 
     crop: int = 256

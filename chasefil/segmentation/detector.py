@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,7 +16,14 @@ from chasefil.segmentation.devices import choose_device, has_bfloat16
 from chasefil.segmentation.views import View
 from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
 
-__all__ = ["Detector"]
+__all__ = ["Detection", "Detector"]
+
+
+class Detection(NamedTuple):
+    """Arrays on an image's grid: True on filaments, and each pixel's probability of being one."""
+
+    mask: np.ndarray
+    probability: np.ndarray
 
 
 class Detector:
@@ -47,20 +55,32 @@ class Detector:
     def __repr__(self) -> str:
         return f"<Detector {self.path.name} ({self.hash[:12]}) on {self.device}>"
 
-    def probability(self, flat: FlatImage) -> np.ndarray:
-        """Give each pixel's probability of being filament: float32 on the image's grid, 0 where it is not usable."""
-        probability = np.zeros(flat.usable.shape, np.float32)
+    @property
+    def precision(self) -> str:
+        """The arithmetic that the network runs in, which changes about 1 % of a mask."""
+        return str(self._weights.network.head.weight.dtype).removeprefix("torch.")
+
+    def look(self, flat: FlatImage) -> tuple[View, np.ndarray]:
+        """Give the view of an image with usable pixels, and the probability of filament on the view's grid."""
+        view, network = View.of(flat, self._weights.view), self._weights.network
+        with torch.inference_mode():
+            logits = network(torch.from_numpy(view.planes)[None].to(network.head.weight))
+            return view, logits[0, 0].float().sigmoid_().cpu().numpy()
+
+    def detect(self, flat: FlatImage) -> Detection:
+        """Find the filament pixels, none of which are where the image is not usable."""
+        mask, probability = np.zeros(flat.usable.shape, bool), np.zeros(flat.usable.shape, np.float32)
         if flat.usable.any():
-            view, network = View.of(flat, self._weights.view), self._weights.network
-            with torch.inference_mode():
-                logits = network(torch.from_numpy(view.planes)[None].to(network.head.weight))
-                working = logits[0, 0].float().sigmoid_().cpu().numpy()
+            view, working = self.look(flat)
+            # Deciding on the network's own grid makes the rule mean the same at every plate scale.
+            decided = self._weights.decision.apply(working, view.scale).astype(np.float32)
+            mask[view.window] = (view.to_window(decided) > 0.5) & flat.usable[view.window]
             np.multiply(view.to_window(working).clip(0, 1), flat.usable[view.window], out=probability[view.window])
-        return probability
+        return Detection(mask, probability)
 
     def mask(self, flat: FlatImage) -> np.ndarray:
-        """Give a boolean array on the image's grid: True on filaments, and never where the image is not usable."""
-        return self._weights.decision.apply(self.probability(flat), flat.disk.scale)
+        """Give the mask of `detect`."""
+        return self.detect(flat).mask
 
 
 @lru_cache(maxsize=4)

@@ -17,8 +17,9 @@ class Recipe:
     architecture
         The network, unless training starts from existing weights.
     view
-        What the network sees: ``"contrast"`` (flattened and normalised, with μ) or ``"intensity"`` (the image over
-        its mean).
+        What the network sees: ``"contrast"`` (flattened and normalised, with μ), ``"equalized"`` (that, with each
+        octave of detail at a standard strength) or ``"intensity"`` (the image over its mean). Fine-tuning keeps the
+        view of its first weights.
     augmentation
         How samples are cut and altered.
     loss
@@ -35,10 +36,13 @@ class Recipe:
         Whether the sixth of every six images is set aside for a test.
     tuned
         Whether the decision rule is chosen on the validation images, as against a plain cut at 0.5.
+    altered
+        How many copies of each image are made as another telescope would show it: blurred, sharpened, enhanced,
+        shrunk, compressed, clouded or lettered. They keep its labels, and give half of the samples.
     """
 
     architecture: Architecture = field(default_factory=Architecture)
-    view: str = "contrast"
+    view: str = "equalized"
     augmentation: Augmentation = field(default_factory=Augmentation)
     loss: str = "dice"
     batch: int = 8
@@ -48,6 +52,7 @@ class Recipe:
     averaged: bool = True
     tested: bool = False
     tuned: bool = True
+    altered: int = 2
 
 
 PRESETS = {
@@ -67,5 +72,6 @@ PRESETS = {
         averaged=False,
         tested=True,
         tuned=False,
+        altered=0,
     ),
 }

@@ -11,8 +11,10 @@ from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.pieces import label_filaments
 from chasefil.preprocessing.flat_image import FlatImage
+from chasefil.preprocessing.recognition import check_looks_like_halpha
 from chasefil.readers.observations import image_of
 from chasefil.segmentation.detector import Detector
+from chasefil.segmentation.reliability import reliability_of
 from chasefil.segmentation.spectral import with_spectra
 
 if TYPE_CHECKING:
@@ -53,6 +55,13 @@ class FilamentSegmenter:
 
         Pixels that hold no measurement are left out. A spoiled frame is measured all the same, and its catalogue's
         ``problems`` say what is wrong with it.
+
+        Raises
+        ------
+        chasefil.NotHalphaError
+            If the header or the look of the disk shows white light, a continuum or Ca II.
+        chasefil.InputError
+            If the image is a negative.
         """
         if not isinstance(observation, HalphaCube | GenericMap):
             kind = type(observation).__name__
@@ -61,11 +70,15 @@ class FilamentSegmenter:
         if (wavelength := other_wavelength(image.meta)) is not None:
             raise NotHalphaError(f"this is not an H-alpha image: its header gives the wavelength {wavelength:g}")
         flat = FlatImage.of(image)
-        mask = self._detector.mask(flat)
+        if not isinstance(observation, HalphaCube):
+            check_looks_like_halpha(flat)
+        mask, probability = self._detector.detect(flat)
         if self.use_spectra and isinstance(observation, HalphaCube):
             mask = with_spectra(mask, observation, flat)
         filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
-        return FilamentCatalog.judged(filaments, image, flat, weights_sha256=self.weights_hash)
+        meta = {"weights_sha256": self.weights_hash, "precision": self._detector.precision}
+        catalog = FilamentCatalog.judged(filaments, image, flat, **meta)
+        return catalog.with_values([reliability_of(filament, probability, flat) for filament in catalog])
 
     def train(
         self, images: "Images", labels: "Labels", out: PathLike, *, fine_tune: bool = False, **options: Any
@@ -81,7 +94,7 @@ class FilamentSegmenter:
         return training.train(images, labels, out, **options)
 
     def evaluate(self, images: "Images", labels: "Labels") -> "Scores":
-        """Precision, recall and IoU on labelled images, which should be ones that it was not trained on."""
+        """Scores by pixel and by whole filament, on labelled images that it should not have been trained on."""
         from chasefil.training import training
 
         return training.evaluate(images, labels, self.weights, self.device)

@@ -104,12 +104,6 @@ class UNet(nn.Module):
             features = decoder(torch.cat([skips.pop(), enlarger(features)], dim=1))
         return functional.pixel_shuffle(self.head(features), patch)[..., :height, :width]
 
-    def amplified(self, gain: float) -> "UNet":
-        """Give a copy that sees its first input plane multiplied by ``gain``."""
-        network = copy.deepcopy(self)
-        network.get_parameter("encoders.0.0.weight").data[:, : self.architecture.patch**2] *= gain
-        return network
-
     def folded(self) -> "UNet":
         """Give a copy for inference only, with each batch normalisation folded into the convolution before it."""
         network = copy.deepcopy(self).eval().requires_grad_(False)

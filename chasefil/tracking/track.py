@@ -15,7 +15,7 @@ from chasefil._util import plotting
 from chasefil._util.columns import Heading, make_table
 from chasefil._util.units import quantity_input
 from chasefil.dynamics.time_distance import TimeDistance, time_distance
-from chasefil.filaments.columns import CLOUD_COLUMNS, SHAPE_COLUMNS, TIME
+from chasefil.filaments.columns import CLOUD_COLUMNS, RELIABILITY_COLUMNS, SHAPE_COLUMNS, TIME
 from chasefil.filaments.curves import left_of
 from chasefil.filaments.filament import Filament
 from chasefil.readers.observations import disk_of
@@ -23,10 +23,12 @@ from chasefil.tracking.frames import anchors_of
 from chasefil.visualization.pictures import images_at, turned_like
 
 _SUMMED = ("area", "length", "surface_area", "surface_length")
+_ERRORS = ("area_error", "length_error")
 _COLUMNS = {
     **TIME,
     "pieces": Heading("Number of the track's filaments in the frame", kind=int),
     **{name: SHAPE_COLUMNS[name] for name in ("x", "y", *_SUMMED)},
+    **{name: RELIABILITY_COLUMNS[name] for name in _ERRORS},
     **{name: CLOUD_COLUMNS[name] for name in ("velocity", "velocity_spread")},
 }
 
@@ -68,6 +70,7 @@ class Track:
             measured = [piece.measurements() for piece in pieces]
             row = {"time": measured[0]["time"], "pieces": len(pieces), "x": x, "y": y}
             row |= {name: sum(one[name] for one in measured) for name in _SUMMED}
+            row |= {name: np.linalg.norm([one.get(name, np.nan) for one in measured]) for name in _ERRORS}
             if fitted := [one for one in measured if one.get("fitted_share", 0) > 0]:
                 weights = [one["area"] * one["fitted_share"] for one in fitted]
                 mean = np.average([one["velocity"] for one in fitted], weights=weights)
@@ -77,13 +80,13 @@ class Track:
         return make_table(rows, _COLUMNS)
 
     def plot(self) -> Figure:
-        """Draw area, length and, where it is known, velocity with its spread, against time."""
+        """Draw area and length with their errors and, where it is known, velocity with its spread, against time."""
         table = self.to_table()
         names = ["area", "length", *(["velocity"] if np.isfinite(table["velocity"]).any() else [])]
         figure = plotting.new_figure(7, 2.2 * len(names) + 0.5)
         hours = (table["time"] - table["time"][0]).to_value(u.hour)
         for axes, name in zip(figure.subplots(len(names), sharex=True), names, strict=True):
-            spread = table["velocity_spread"].value if name == "velocity" else None
+            spread = table["velocity_spread" if name == "velocity" else f"{name}_error"].value
             axes.errorbar(hours, table[name].value, spread, fmt="o-", markersize=4)
             axes.set_ylabel(plotting.axis_label(name.capitalize(), table[name].unit))
             if name != "velocity":

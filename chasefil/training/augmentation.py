@@ -2,24 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional
 
 from chasefil.segmentation.augmentation import Augmentation
+from chasefil.training.example import Example
 
-__all__ = ["Batches", "Example"]
+__all__ = ["Batches"]
 
-
-class Example(NamedTuple):
-    """A labelled image on the network's working grid."""
-
-    planes: np.ndarray
-    """The network's input, shaped (channels, y, x)."""
-    label: np.ndarray
-    """True on filaments, shaped (y, x)."""
+# Few filaments lie this near the limb, and they look unlike the rest, so samples are aimed at them more often.
+_LIMB_MU = 0.35
 
 
 class Batches:
@@ -30,30 +24,34 @@ class Batches:
     ) -> None:
         self._settings, self._size, self._device, self._seed = settings, size, device, seed
         self._generator = torch.Generator(device)
-        self._stacks = [
-            torch.from_numpy(np.concatenate([planes, label[None]], dtype=np.float16)).to(device)
-            for planes, label in examples
-        ]
-        self._crop = min(settings.crop, max(max(label.shape) for _, label in examples))
+        self._examples = examples
+        self._shares = np.array([example.share for example in examples]) / sum(example.share for example in examples)
+        self._crop = min(settings.crop, max(max(example.label.shape) for example in examples))
         self._centres = [self._candidate_centres(example) for example in examples]
 
     def _candidate_centres(self, example: Example) -> np.ndarray:
         """Draw the (y, x) positions around which this image's samples are cut."""
-        planes, label = example
         aimed = self._settings.aimed
         if aimed is None:
-            return np.array([label.shape]) // 2
+            return np.array([example.label.shape]) // 2
+        # Every other row and column is enough to aim by.
+        planes, label = example.planes[:, ::2, ::2].astype(np.float32), example.label[::2, ::2] > 0.5
         random, on_disk = np.random.default_rng(self._seed), planes[-1] > 0
         # What is as dark as a filament and yet unlabelled is the hardest to reject: sunspots and fibrils.
         decoys = on_disk & ~label & (planes[0] <= np.quantile(planes[0][on_disk], 0.002))
         # Aiming at edges rather than areas keeps the few large filaments from crowding out the many small ones.
         edges = label & ~(np.roll(label, 1, axis=0) & np.roll(label, 1, axis=1))
-        shares = ((edges, 0.8 * aimed), (decoys, 0.2 * aimed), (on_disk, 1 - aimed))
+        shares = (
+            (edges, 0.65 * aimed),
+            (edges & (planes[-1] < _LIMB_MU), 0.1 * aimed),
+            (decoys, 0.25 * aimed),
+            (on_disk, 1 - aimed),
+        )
         centres = np.concatenate(
             [random.choice(np.argwhere(where), round(4000 * share)) for where, share in shares if where.any()]
         )
-        jittered = centres + random.uniform(-0.35, 0.35, centres.shape) * self._crop
-        return np.clip(jittered.astype(int), 0, np.array(label.shape) - 1)
+        jittered = 2 * centres + random.uniform(-0.35, 0.35, centres.shape) * self._crop
+        return np.clip(jittered.astype(int), 0, np.array(example.label.shape) - 1)
 
     def __getitem__(self, step: int) -> tuple[torch.Tensor, torch.Tensor]:
         """Give a step's inputs, shaped (size, channels, crop, crop), and its labels, with one channel."""
@@ -67,8 +65,9 @@ class Batches:
             (self._degrade, settings.degraded),
             (self._cut_gap, settings.gapped),
         ):
-            if share:
-                alter(samples, self._chosen(share))
+            chosen = self._chosen(share)
+            if chosen.any():
+                alter(samples, chosen)
         return samples[:, :-1], samples[:, -1:]
 
     def _uniform(self, low: float, high: float, *shape: int) -> torch.Tensor:
@@ -87,13 +86,15 @@ class Batches:
     def _windows(self, random: np.random.Generator) -> torch.Tensor:
         """Cut squares that are large enough to hold a sample at any turn and zoom."""
         half = math.ceil(self._crop * self._settings.zoom / math.sqrt(2))
-        windows = self._stacks[0].new_zeros((self._size, len(self._stacks[0]), 2 * half, 2 * half))
-        for window, index in zip(windows, random.integers(len(self._stacks), size=self._size), strict=True):
+        windows = np.zeros((self._size, len(self._examples[0].planes) + 1, 2 * half, 2 * half), np.float16)
+        for window, index in zip(windows, random.choice(len(self._examples), self._size, p=self._shares), strict=True):
             y, x = (int(centre) - half for centre in random.choice(self._centres[index]))
-            part = self._stacks[index][:, max(y, 0) : y + 2 * half, max(x, 0) : x + 2 * half]
-            top, left = max(-y, 0), max(-x, 0)
-            window[:, top : top + part.shape[1], left : left + part.shape[2]] = part
-        return windows.float()
+            planes, label, _ = self._examples[index]
+            box = slice(max(y, 0), y + 2 * half), slice(max(x, 0), x + 2 * half)
+            (height, width), top, left = label[box].shape, max(-y, 0), max(-x, 0)
+            part = window[:, top : top + height, left : left + width]
+            part[:-1], part[-1] = planes[:, *box], label[box]
+        return torch.from_numpy(windows).to(self._device).float()
 
     def _distorted(self, windows: torch.Tensor) -> torch.Tensor:
         settings = self._settings

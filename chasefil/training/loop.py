@@ -12,7 +12,8 @@ from tqdm.auto import tqdm
 from chasefil.segmentation.devices import has_bfloat16
 from chasefil.segmentation.recipes import Recipe
 from chasefil.segmentation.unet import UNet
-from chasefil.training.augmentation import Batches, Example
+from chasefil.training.augmentation import Batches
+from chasefil.training.example import Example
 from chasefil.training.losses import LOSSES
 
 __all__ = ["Checkpoint", "Loop"]
@@ -89,7 +90,7 @@ class Loop:
     def _validate(self, examples: Sequence[Example]) -> tuple[float, float]:
         figures = torch.zeros(2, device=self._device)
         for example in examples:
-            planes, label = (torch.from_numpy(array).to(self._device) for array in example)
+            planes, label = (torch.tensor(array).to(self._device) for array in (example.planes, example.label > 0.5))
             logits = self._logits(self.average, planes[None].float())[0, 0]
             figures[0] += LOSSES[self._recipe.loss](logits, label.float())
             figures[1] += ((logits > 0) & label).sum() / ((logits > 0) | label).sum().clamp(min=1)

@@ -1,26 +1,36 @@
 """Training a detector: from labelled images to a weights file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from numbers import Integral
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 from astropy.table import QTable
 from tqdm.auto import tqdm
 
 from chasefil._util.files import PathLike
 from chasefil.exceptions import InputError
-from chasefil.segmentation.decision import Decision
+from chasefil.filaments.pieces import label_filaments
+from chasefil.preprocessing.flat_image import FlatImage
+from chasefil.readers.images import files_by_stem
+from chasefil.segmentation.decision import Case, Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.devices import choose_device
 from chasefil.segmentation.recipes import PRESETS, Recipe
 from chasefil.segmentation.unet import UNet
+from chasefil.segmentation.views import CHANNELS
 from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights, read_tensors, write_tensors
+from chasefil.training.example import Example
 from chasefil.training.history import History
 from chasefil.training.loop import Checkpoint, Loop
 from chasefil.training.metrics import Scores, score
-from chasefil.training.pairs import Images, Labels, Pair, find_pairs, split
+from chasefil.training.pairs import Images, Labels, Pair, find_pairs, flat_image_of, split
+from chasefil.training.preparation import altered_examples, example_of, labelled_examples, written
+from chasefil.training.teaching import model_labelled
 
 __all__ = ["evaluate", "train"]
 
@@ -35,6 +45,7 @@ def train(
     *,
     preset: str | Recipe = "default",
     start_from: PathLike | None = None,
+    unlabelled: PathLike | None = None,
     steps: int | None = None,
     validate: bool = True,
     device: str | None = None,
@@ -50,6 +61,7 @@ def train(
         Two folders whose files pair by stem, or two lists that pair by position, in order of time. Images are Maps
         or FITS, PNG or JPEG files. Labels are arrays, Maps or FITS or PNG files on the same grid, in which any
         value above 0 is filament, and soft edges are cut half way.
+        ``labels`` may also be a COCO file, such as MAGFiLO's, whose entries pair with a folder's images by stem.
         Images in the folder that have no label are left out.
     out
         The weights file to write. While training runs it holds the best checkpoint so far, and ``out + ".resume"``
@@ -59,6 +71,9 @@ def train(
         `~chasefil.Recipe`.
     start_from
         A weights file to fine-tune, or ``"shipped"`` for the package's own. None starts from random weights.
+    unlabelled
+        A folder of clear images without labels, named in order of time. The network of ``start_from``, or else the
+        shipped one, labels them, and training asks for the same filaments in an altered copy of each.
     steps
         The number of batches to train on. None takes the preset's.
     validate
@@ -87,45 +102,86 @@ def train(
         raise InputError(f"{out} is a folder; name the weights file to write")
     training, validation, test = split(find_pairs(images, labels), validate, recipe.tested)
 
-    # The caller's own random numbers go on afterwards as if nothing had happened.
-    with torch.random.fork_rng([chosen_device] if chosen_device.type == "cuda" else []):
-        torch.default_generator.manual_seed(int(seed))
-        if chosen_device.type == "cuda":
-            torch.cuda.default_generators[chosen_device.index or torch.cuda.current_device()].manual_seed(int(seed))
-        if start_from is None:
-            first = Weights(UNet(recipe.architecture), recipe.view, Decision())
-        else:
-            first = Weights.load(SHIPPED_WEIGHTS if start_from == "shipped" else start_from)
-            if first.view != recipe.view:
-                raise InputError(f"{start_from}: these weights were trained with another preset; use that one")
-            recipe = replace(
-                recipe, architecture=first.network.architecture, learning_rate=recipe.learning_rate * _FINE_TUNING_RATE
-            )
-        loop = Loop(first.network, recipe, chosen_device, seed)
+    to_label = [] if unlabelled is None else list(files_by_stem(Path(unlabelled)).values())
+    if unlabelled is not None and not to_label:
+        raise InputError(f"there are no images in {unlabelled}")
+    first = None if start_from is None else _weights_from(start_from)
+    if first is not None:
+        if CHANNELS[first.view] != CHANNELS[recipe.view]:
+            raise InputError(f"{start_from}: these weights were trained with another preset; use that one")
+        recipe = replace(recipe, view=first.view, learning_rate=recipe.learning_rate * _FINE_TUNING_RATE)
 
-        state_file = resume_file(out)
-        arguments = repr((recipe, int(seed), validate, [pair.name for pair in training]))
-        curves = _resumed(loop, state_file, arguments) if resume and state_file.exists() else []
+    out.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the weights, since the system's temporary folder is often small, or in memory.
+    with TemporaryDirectory(prefix=".examples-", dir=out.parent, ignore_cleanup_errors=True) as folder:
+        paths, random = (Path(folder) / f"{index}.npy" for index in count()), np.random.default_rng(seed)
 
-        reading = tqdm([*training, *validation], desc="Reading", unit="image", disable=not progress)
-        examples = [pair.example(recipe.view) for pair in reading]
-        if not any(example.label.any() for example in examples[: len(training)]):
+        def kept(examples: Iterable[Example]) -> list[Example]:
+            return [written(example, next(paths)) for example in examples]
+
+        def read(pairs: Sequence[Pair]) -> Iterator[tuple[FlatImage, np.ndarray]]:
+            for pair in tqdm(pairs, desc="Reading", unit="image", disable=not progress):
+                flat, label = pair.read()
+                yield flat, label > 0
+
+        examples = kept(labelled_examples(read(training), len(training), recipe, random))
+        if not any(example.label.any() for example in examples):
             raise InputError("the training labels mark no filament on the disk")
-        for checkpoint in loop.run(examples[: len(training)], examples[len(training) :], progress):
+        held_out = kept(example_of(flat, label, recipe.view) for flat, label in read(validation))
+        if to_label:
+            teacher = Detector(None if start_from in (None, "shipped") else start_from, device)
+            frames = map(flat_image_of, tqdm(to_label, desc="Labelling", unit="image", disable=not progress))
+            # Together they weigh as much as the labelled images.
+            share = sum(example.share for example in examples) / len(to_label)
+            for flat, label in model_labelled(frames, teacher):
+                examples += kept(
+                    one._replace(share=share) for one in altered_examples(flat, label, recipe.view, 1, random)
+                )
+        names = [*(pair.name for pair in training), *(path.name for path in to_label)]
+        curves = fit(examples, held_out, out, recipe, first, chosen_device, int(seed), resume, progress, names)
+
+    if recipe.tuned and (validation or start_from is None):
+        detector = Detector(out, device)
+        decision = Decision.best(case_of(detector, pair) for pair in validation or training)
+        replace(Weights.load(out), decision=decision).save(out)
+    resume_file(out).unlink()
+    detector = Detector(out, device)
+    scores = (_scores(detector, pairs) if pairs else None for pairs in (validation, test))
+    return History(out, QTable(rows=curves, names=Checkpoint._fields), _best(curves).step, *scores)
+
+
+def fit(
+    examples: Sequence[Example],
+    validation: Sequence[Example],
+    out: Path,
+    recipe: Recipe,
+    first: Weights | None,
+    device: torch.device,
+    seed: int,
+    resume: bool,
+    progress: bool,
+    names: Sequence[str],
+) -> list[Checkpoint]:
+    """Train from ``first``, or from random weights, and keep the best checkpoint in ``out``.
+
+    The `resume_file` stays, for the caller to remove. ``names`` says what is trained on, so that it is not resumed
+    with something else.
+    """
+    # The caller's own random numbers go on afterwards as if nothing had happened.
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            torch.cuda.default_generators[device.index or torch.cuda.current_device()].manual_seed(seed)
+        first = first or Weights(UNet(recipe.architecture), recipe.view, Decision())
+        loop = Loop(first.network, recipe, device, seed)
+        state_file, arguments = resume_file(out), repr((recipe, seed, len(validation), names))
+        curves = _resumed(loop, state_file, arguments) if resume and state_file.exists() else []
+        for checkpoint in loop.run(examples, validation, progress):
             curves.append(checkpoint)
             if _best(curves) is checkpoint:
                 replace(first, network=loop.average).save(out)
             write_tensors(state_file, "resume", loop.state(), {"arguments": arguments, "curves": curves})
-
-    if recipe.tuned and (validation or start_from is None):
-        detector = Detector(out, device)
-        read = map(Pair.read, validation or training)
-        decision = Decision.best((detector.probability(flat), label, flat.disk.scale) for flat, label in read)
-        replace(Weights.load(out), decision=decision).save(out)
-    state_file.unlink()
-    detector = Detector(out, device)
-    scores = (_scores(detector, pairs) if pairs else None for pairs in (validation, test))
-    return History(out, QTable(rows=curves, names=Checkpoint._fields), _best(curves).step, *scores)
+    return curves
 
 
 def evaluate(images: Images, labels: Labels, weights: PathLike | None = None, device: str | None = None) -> Scores:
@@ -146,8 +202,23 @@ def resume_file(out: Path) -> Path:
     return out.with_name(f"{out.name}.resume")
 
 
+def case_of(detector: Detector, pair: Pair) -> Case:
+    """Give what a decision rule is chosen on."""
+    flat, label = pair.read()
+    view, probability = detector.look(flat)
+    return probability, view.to_working(label > 0) > 0.5, view.scale
+
+
+def _weights_from(source: PathLike) -> Weights:
+    return Weights.load(SHIPPED_WEIGHTS if source == "shipped" else source)
+
+
 def _scores(detector: Detector, pairs: Sequence[Pair]) -> Scores:
-    return score((pair.name, detector.mask(flat), label) for pair in pairs for flat, label in [pair.read()])
+    return score(
+        (pair.name, label_filaments(detector.mask(flat), flat.disk.scale), label)
+        for pair in pairs
+        for flat, label in [pair.read()]
+    )
 
 
 def _recipe(preset: str | Recipe, steps: int | None) -> Recipe:

@@ -166,3 +166,15 @@ def test_the_large_filaments_that_the_hek_lists_are_found_in_bbso_frames(shared_
         large = np.flatnonzero(np.bincount(outlines.ravel()) > 500)[1:]
         touched.extend(np.isin(large, outlines[Detector().mask(FlatImage.of(image))]))
     assert np.mean(touched) >= 0.9
+
+
+@pytest.mark.parametrize("side", [256, 700])
+@pytest.mark.parametrize(("noise", "grain"), [(0.005, 0.1), (0.03, 1.5), (0.03, 3)])
+def test_a_drawn_bar_is_a_filament_and_not_lettering(side, noise, grain):
+    bar = np.zeros((side, side), bool)
+    bar[120:132, 50:200] = True
+    mottles = cv2.GaussianBlur(np.random.default_rng(0).normal(size=bar.shape), (0, 0), grain)
+    data = (1 + noise * mottles / mottles.std()) * (1 - 0.35 * cv2.GaussianBlur(bar * 1.0, (0, 0), 0.8))
+    found = Detector().mask(FlatImage.of(cut_out(data.astype("f4"))))
+    assert found[bar].mean() > 0.95
+    assert not found[~cv2.dilate(bar.view("u1"), np.ones((9, 9))).view(bool)].any()

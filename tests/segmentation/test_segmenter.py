@@ -70,7 +70,7 @@ LOSSES = {
     "dropped rows": ((ROWS >= 520) & (ROWS < 526), 0),
     "dropped rows ": (abs(ROWS - 0.5 * COLUMNS - 260) < 2, 0),
     "missing values": ((abs(ROWS - 500) < 60) & (abs(COLUMNS - 600) < 70), np.nan),
-    "eclipse": (np.hypot(ROWS - 900, COLUMNS - 1050) < 450, 4),
+    "eclipse": (np.hypot(ROWS - 900, COLUMNS - 1050) < 600, 4),
     "saturation": (np.hypot(ROWS - 500, COLUMNS - 500) < 110, 2000),
 }
 
@@ -88,7 +88,7 @@ def test_what_is_lost_is_masked_and_makes_the_frame_suspect(cause, segmenter, im
 @pytest.mark.parametrize("cause", ["cloud", "stripes"])
 def test_cloud_and_stripes_make_a_frame_suspect(cause, segmenter, image):
     gain = {
-        "cloud": 1 - 0.45 * np.exp(-((np.hypot(ROWS - 400, COLUMNS - 400) / 170) ** 2)),
+        "cloud": 1 - 0.2 * (1 + np.sin(ROWS / 23) * np.sin(COLUMNS / 31)),
         "stripes": np.random.default_rng(0).normal(1, 0.08, (1056, 1)),
     }[cause]
     catalog = segmenter.detect(_spoiled(image, lambda data: np.multiply(data, gain, out=data)))
@@ -126,3 +126,39 @@ def test_a_label_map_of_the_right_shape_on_another_wcs_is_refused(segmenter, sca
     shifted = type(image)(scan.labels, {**image.meta, "crpix1": image.meta["crpix1"] + 5})
     with pytest.raises(chasefil.InputError, match="another grid"):
         segmenter.evaluate([image], [shifted])
+
+
+def test_errors_grow_more_slowly_than_a_filament_and_confidence_with_it(segmenter, image):
+    table = segmenter.detect(image).to_table()
+    assert table.meta["precision"] in ("float32", "bfloat16")
+    share = (table["area_error"] / table["area"]).to_value(u.one)
+    assert (np.diff(share) >= 0).all()
+    # Real filaments of this size change by about a tenth in a few hours.
+    assert 0.03 < share[0] < 0.15
+    assert 0.02 < table["length_error"][0] / table["length"][0] < 0.15
+    assert table["confidence"][0] > 0.95
+
+
+@pytest.mark.parametrize("cut", ["field", "gap"])
+def test_a_filament_that_is_cut_off_has_no_errors(cut, segmenter, scan, image):
+    middle = int(np.nonzero(scan.labels == 1)[1].mean())
+    if cut == "field":
+        catalog = segmenter.detect(image.submap([0, 0] * u.pix, top_right=[middle, 1055] * u.pix))
+    else:
+        catalog = segmenter.detect(_spoiled(image, lambda data: data[:, middle : middle + 9].fill(np.nan)))
+    errors = catalog.to_table()["area_error"]
+    assert np.isnan(errors[catalog.labels.data[:, middle - 12][scan.labels[:, middle - 12] == 1].max() - 1])
+    assert np.isfinite(errors).sum() >= 2
+
+
+def test_a_filament_in_a_passing_shadow_is_not_reported_gone(segmenter):
+    catalogs = []
+    for hours in range(0, 12, 2):
+        scan = SimulatedSun(filaments=4).scan(hours * u.hour, binning=8)
+        rows, columns = np.indices(scan.labels.shape)
+        y, x = np.mean(np.nonzero(scan.labels == 2), axis=1)
+        shade = 1 - 0.3 * (hours > 4) * np.exp(-((np.hypot(rows - y, columns - x) / 60) ** 6))
+        catalogs.append(segmenter.detect(chasefil.read_image((scan.image().data * shade, scan.image().wcs))))
+    assert not any(catalog.problems for catalog in catalogs)
+    assert not catalogs[-1].to_mask()[scan.labels == 2].any()
+    assert not {"disappeared", "formed"} & set(chasefil.FilamentTracker().track(catalogs).events["event"])

@@ -27,14 +27,6 @@ def test_folding_removes_the_normalisation_and_keeps_the_answer():
     torch.testing.assert_close(folded(images), network.eval()(images))
 
 
-def test_an_amplified_network_sees_more_contrast_and_the_same_mu():
-    torch.manual_seed(0)
-    network, images = UNet(Architecture(widths=(4, 8))).eval(), 30 * torch.randn(1, 2, 32, 32)
-    expected = network(images * torch.tensor([1.5, 1])[:, None, None])
-    torch.testing.assert_close(network.amplified(1.5)(images), expected)
-    assert not torch.allclose(network(images), expected)
-
-
 @pytest.mark.parametrize(
     "settings", [{"widths": ()}, {"widths": (8,) * 9}, {"patch": 0}, {"patch": 1.5}, {"dropout": 1}]
 )

@@ -6,7 +6,8 @@ import torch
 
 from chasefil.segmentation.augmentation import Augmentation
 from chasefil.segmentation.recipes import PRESETS
-from chasefil.training.augmentation import Batches, Example
+from chasefil.training.augmentation import Batches
+from chasefil.training.example import Example
 
 GEOMETRY_ONLY = Augmentation(crop=96, pasted=0, spotted=0, degraded=0, gapped=0)
 

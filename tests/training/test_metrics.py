@@ -15,6 +15,7 @@ def test_pixels_and_whole_filaments_are_counted():
     found = row("###...##..#.....##.#")
     assert score([("a", found, true)]).mean == pytest.approx(
         {"precision": 6 / 9, "recall": 6 / 10, "iou": 6 / 13, "filament_precision": 3 / 5, "filament_recall": 2 / 3}
+        | {"panoptic_quality": (3 / 4 + 1) / (2 + 3 / 2 + 1 / 2)}
     )
 
 
@@ -39,3 +40,10 @@ def test_the_plot_shows_each_images_scores():
     axes = score([("first", row("#."), row("##"))]).plot(Figure().subplots())
     assert [line.get_ydata()[0] for line in axes.lines] == [1, 0.5, 0.5]
     assert axes.get_xticklabels()[0].get_text() == "first"
+
+
+def test_panoptic_quality_counts_a_filament_in_pieces_once_and_a_broken_one_as_wrong():
+    true = np.array([[1, 1, 0, 1, 1, 2, 2, 2]])
+    assert score([("a", true * 7, true)]).mean["panoptic_quality"] == 1
+    broken = score([("a", np.array([[1, 1, 0, 2, 2, 3, 3, 3]]), true)]).mean
+    assert (broken["iou"], broken["panoptic_quality"]) == (1, pytest.approx(1 / (1 + 2 / 2 + 1 / 2)))

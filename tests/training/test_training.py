@@ -19,7 +19,7 @@ from chasefil.segmentation.unet import Architecture
 from chasefil.segmentation.weights import Weights
 from chasefil.training.loop import Loop
 from chasefil.training.losses import dice_loss, focal_loss
-from chasefil.training.pairs import split
+from chasefil.training.pairs import Pair, split
 from chasefil.training.training import evaluate, train
 
 SMALL = Recipe(Architecture(widths=(8, 16), patch=2), augmentation=Augmentation(crop=48), batch=4, learning_rate=0.02)
@@ -78,7 +78,8 @@ def test_the_papers_preset_tests_on_the_sixth_image_and_cuts_at_one_half(pairs, 
 
 
 def test_the_papers_120_scans_split_into_80_20_and_20():
-    training, validation, test = split(range(1, 121), validated=True, tested=True)
+    parts = split([Pair(number, None, None) for number in range(1, 121)], validated=True, tested=True)
+    training, validation, test = ([pair.name for pair in part] for part in parts)
     assert (len(training), validation, test) == (80, list(range(3, 121, 6)), list(range(6, 121, 6)))
 
 

@@ -1,0 +1,140 @@
+"""Brightness in units of an image's own texture, so that the telescope and the processing drop out."""
+
+import math
+
+import cv2
+import numpy as np
+
+__all__ = ["equalized", "normalized", "resized"]
+
+# Scatter is measured on squares of this many pixels, where seeing and pixel noise matter little.
+_BIN = 4
+# The σ of the background, in pixels: several times the width of the widest filament.
+_BACKGROUND = 80
+# Real chromospheres vary by 1 % or more. The floor keeps the rounding noise of a blank disk from being magnified.
+_LEAST_SCATTER = 0.004
+#: The median size of each octave of detail in a normalised CHASE image, from the finest up.
+_OCTAVES = np.array([0.140, 0.133, 0.105, 0.081, 0.064])
+# The octave of about 8 to 16 pixels: too coarse for seeing to change, and too fine for cloud.
+_STEADY = 3
+# Detail that is weaker than this beside the steady octave is lost, and more gain would only raise the noise.
+_MOST_GAIN = 3.0
+#: The median size of the detail from about 4 to 16 pixels, in the same unit.
+_COARSE_DETAIL = 0.108
+# In a field of the first side, in pixels, one filament decides the octaves. From the second, the quiet Sun does.
+_TRUSTED_SIDES = (250, 600)
+
+
+def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Resample an image: by averaging where it shrinks, and by cubics where it grows."""
+    if image.shape == shape:
+        return image
+    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA if shape < image.shape else cv2.INTER_CUBIC)
+
+
+def normalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Express brightness so that no offset, gain or large-scale gradient of the image changes it."""
+    binned, weights = _binned(relative), _binned(usable).astype(np.float32)
+    if not weights.any():
+        return np.zeros_like(relative)
+    scatter = _quiet_scatter(binned, weights)
+    limit, level = 1.5 * scatter, np.median(binned[weights > 0])
+    # Clipping keeps filaments and plage from dragging the background along, but moves it only so far in a round.
+    # It therefore starts within that reach of the plain local mean, however steep the image's gradients are.
+    mean = _smoothed(binned - level, weights) + level
+    background = np.clip(level, mean - limit, mean + limit)
+    for _ in range(3):
+        background += _smoothed((binned - background).clip(-limit, limit), weights)
+    departure: np.ndarray = cv2.resize(background, relative.shape[::-1])
+    np.subtract(relative, departure, out=departure)
+    departure /= 3 * scatter
+    return departure
+
+
+def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Normalise an image, and give each octave of its detail the strength that it has in CHASE, all over the disk.
+
+    The quiet chromosphere is much the same every day, so its octaves measure what seeing, sharpening and local
+    contrast enhancement have done to the image. They are those of a Laplacian pyramid (Burt & Adelson 1983).
+    """
+    plain = normalized(relative, usable) * usable
+    trust = np.interp(math.sqrt(np.count_nonzero(usable)), _TRUSTED_SIDES, (0, 1))
+    if trust == 0:
+        return plain
+    seen = [usable[:: 1 << level, :: 1 << level] > 0 for level in range(len(_OCTAVES))]
+    octaves, rest = _split(plain)
+    # The floor is that of `_LEAST_SCATTER` again: an image without texture is not to be given one.
+    steady = _OCTAVES[_STEADY] / max(_typical_size(octaves[_STEADY], seen[_STEADY]), _OCTAVES[_STEADY] / 2)
+    gains, measured = np.ones(len(_OCTAVES)), octaves
+    # Octaves overlap, so the gain of one shows in its neighbours. The second round takes that back.
+    for again in (True, False):
+        gains *= _OCTAVES / np.maximum(list(map(_typical_size, measured, seen)), 1e-6)
+        gains = gains.clip(steady / _MOST_GAIN, steady * _MOST_GAIN)
+        gains[_STEADY:] = gains[_STEADY:].clip(max=2 * steady)
+        image = _joined(octaves, rest, gains)
+        if again:
+            measured = _split(image)[0]
+    # Where fine detail is lost, no gains fit every octave. The coarser ones then set the unit, place by place.
+    quarter = cv2.pyrDown(cv2.pyrDown(image))
+    detail = cv2.GaussianBlur(quarter, (0, 0), 0.8) - cv2.GaussianBlur(quarter, (0, 0), 4)
+    image /= cv2.resize(_local_size(abs(detail), seen[2], _COARSE_DETAIL), image.shape[::-1])
+    return image if trust == 1 else cv2.addWeighted(image, trust, plain, 1 - trust, 0)
+
+
+def _split(image: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Give an image's octaves from the finest up, and the smooth rest."""
+    octaves = []
+    for _ in _OCTAVES:
+        coarser = cv2.pyrDown(image)
+        octaves.append(image - cv2.pyrUp(coarser, dstsize=image.shape[::-1]))
+        image = coarser
+    return octaves, image
+
+
+def _joined(octaves: list[np.ndarray], rest: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """The inverse of `_split`, with a gain for each octave. The rest has that of the coarsest."""
+    image = rest * np.float32(gains[-1])
+    for octave, gain in zip(octaves[::-1], gains[::-1], strict=True):
+        image = cv2.scaleAdd(octave, gain, cv2.pyrUp(image, dstsize=octave.shape[::-1]))
+    return image
+
+
+def _typical_size(octave: np.ndarray, inside: np.ndarray) -> float:
+    # An odd step meets both the pixels that the pyramid keeps and those that it interpolates, which differ.
+    step = max(octave.shape) // 256 | 1
+    values = octave[::step, ::step][inside[::step, ::step]]
+    return float(np.median(abs(values))) if values.size else 0.0
+
+
+def _local_size(sizes: np.ndarray, inside: np.ndarray, typical: float) -> np.ndarray:
+    """Give the strength of some detail around each place, over its typical strength."""
+    weights, local = inside.astype(np.float32), np.ones_like(sizes)
+    for _ in range(3):
+        # Filaments and plage are clipped away. For a normal distribution, this clipped mean is 0.94 of the median.
+        local = _smoothed(np.minimum(sizes / np.float32(typical), 1.5 * local), weights) / 0.94
+    return local.clip(0.5, 2)
+
+
+def _binned(image: np.ndarray) -> np.ndarray:
+    # OpenCV averages several times faster over whole squares, so the odd rows and columns are left out.
+    rows, columns = (max(size // _BIN, 1) for size in image.shape)
+    return resized(image[: rows * _BIN, : columns * _BIN], (rows, columns))
+
+
+def _quiet_scatter(binned: np.ndarray, weights: np.ndarray) -> float:
+    """Estimate the quiet Sun's standard deviation from the calmest places, since a cut-out may be mostly filament."""
+    offsets, inside = binned - 1, weights > 0
+    count, total, squares = (
+        cv2.blur(plane, (7, 7))[inside] for plane in (weights, weights * offsets, weights * offsets**2)
+    )
+    variance = np.quantile(squares / count - (total / count) ** 2, 0.15)
+    # The factor makes this the robust standard deviation of a whole CHASE disk.
+    return max(1.4 * math.sqrt(max(variance, 0)), _LEAST_SCATTER)
+
+
+def _smoothed(binned: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give the weighted Gaussian mean around each bin."""
+    total, weight = (
+        cv2.GaussianBlur(_binned(plane), (0, 0), _BACKGROUND / _BIN**2) for plane in (binned * weights, weights)
+    )
+    return cv2.resize(total / np.maximum(weight, 1e-3), binned.shape[::-1])

@@ -1,0 +1,87 @@
+"""Compare real frames a few hours apart: ``python validation/pairs.py FOLDER``.
+
+It prints how many filaments are in both frames, how much they change, and whether the stated errors and confidences
+hold. The manual's figures are for BBSO's frames of August 2015.
+"""
+
+import argparse
+from collections.abc import Iterator
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import networkx
+import numpy as np
+from scipy.spatial import KDTree
+
+import chasefil
+from chasefil.geometry.rotation import carried
+
+HOURS = (0.9, 4.3)
+#: Two filaments are one if this share of the pixels of either lies within so many arcsec of the other.
+SHARE, REACH = 0.2, 3.0
+SMALL, LARGE = 216, 1000  # arcsec²
+Row = dict[str, Any]
+
+
+def groups_of(first: chasefil.FilamentCatalog, second: chasefil.FilamentCatalog) -> Iterator[list[list[Row]]]:
+    """Each set of filaments that overlap after rotation, as their rows in the first frame and in the second."""
+    view = second.disk.viewpoint
+    skies = [
+        [np.nan_to_num(carried(one.disk.to_sky(one.pixels), one.disk.viewpoint, view), nan=1e5) for one in catalog]
+        for catalog in (first, second)
+    ]
+    trees = [list(map(KDTree, sky)) for sky in skies]
+    graph = networkx.Graph()
+    graph.add_nodes_from((side, index) for side in (0, 1) for index in range(len(skies[side])))
+    for side in (0, 1):
+        for index, sky in enumerate(skies[side]):
+            for other, tree in enumerate(trees[1 - side]):
+                if np.isfinite(tree.query(sky, distance_upper_bound=REACH)[0]).mean() >= SHARE:
+                    graph.add_edge((side, index), (1 - side, other))
+    for nodes in networkx.connected_components(graph):
+        yield [[(first, second)[side][i].measurements() for s, i in nodes if s == side] for side in (0, 1)]
+
+
+def paired(folder: Path, weights: str | None) -> list[list[list[Row]]]:
+    """The groups of all pairs of sound frames."""
+    segmenter = chasefil.FilamentSegmenter(weights)
+    catalogs = [segmenter.detect(chasefil.read_image(path)) for path in sorted(folder.iterdir())]
+    return [
+        group
+        for first, second in combinations([one for one in catalogs if not one.problems], 2)
+        if HOURS[0] < abs(second.time - first.time).to_value("hour") < HOURS[1]
+        for group in groups_of(first, second)
+    ]
+
+
+def report(groups: list[list[list[Row]]]) -> None:
+    """Print the figures."""
+    found = [(row, bool(group[1 - side])) for group in groups for side in (0, 1) for row in group[side]]
+    small = [again for row, again in found if SMALL <= row["area"] <= LARGE]
+    print(f"{np.mean(small):.1%} of {len(small)} filaments of {SMALL} to {LARGE} arcsec2 are in both frames")
+    both = [group for group in groups if all(group)]
+    areas = np.array([[sum(row["area"] for row in side) for side in group] for group in both]).mean(1)
+    for name in ("area", "length"):
+        values = np.array([[sum(row[name] for row in side) for side in group] for group in both])
+        errors = np.array(
+            [np.linalg.norm([row.get(f"{name}_error", np.nan) for side in g for row in side]) for g in both]
+        )
+        changes = abs(values[:, 0] - values[:, 1])
+        for size, chosen in (("large", areas > LARGE), ("small", areas <= LARGE)):
+            stated = chosen & np.isfinite(errors)
+            print(
+                f"{name} of {chosen.sum()} {size} ones changes by {np.median((changes / values.mean(1))[chosen]):.1%} "
+                f"in the median; {(changes <= errors)[stated].sum() / max(stated.sum(), 1):.0%} within their errors"
+            )
+    confidence, again = np.array([(row.get("confidence", np.nan), again) for row, again in found]).T
+    for low, high in ((0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1)):
+        if (chosen := (confidence > low) & (confidence <= high)).any():
+            print(f"{chosen.sum()} with confidence {confidence[chosen].mean():.2f}: {again[chosen].mean():.0%} in both")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--weights")
+    report(paired(**vars(parser.parse_args())))
