@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--north", type=float, metavar="DEGREES", help="solar north, anticlockwise from the top of the images")
     add("--mirror", action="store_true", help="the images have east on the right")
     add("--tracker", choices=["overlap", "csrt"], default="overlap", help="csrt is the paper's (default: overlap)")
-    add("--weights", metavar="FILE", help="from 'chasefil train', or 'shipped' (default: the folder's own)")
+    add("--weights", metavar="FILE", help="from 'chasefil train', 'shipped' or 'chase' (default: the folder's own)")
     add("--masks", metavar="DIR", help="masks that replace the detector, named as the frames are")
     add("--drop", action="append", default=[], metavar="STEM", help="take this frame out of the folder")
     add("--device", metavar="cpu|cuda", help="for the network (default: cuda where there is one)")

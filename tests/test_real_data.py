@@ -11,6 +11,7 @@ import pytest
 import sunpy.map
 from astropy.io import fits
 from drawn import REST, cloudy, cube_of, read_mask, sky_map
+from painted import iou
 from PIL import Image
 from scipy import ndimage, optimize
 
@@ -212,7 +213,7 @@ def test_the_enhanced_version_of_an_exposure_has_its_filaments(unseen_frame, sha
     path = shared_data / "enhanced/bbso_halph_fr_20150802_172309.jpg"
     enhanced = chasefil.FilamentSegmenter().detect(chasefil.read_image(path))
     assert not enhanced.problems
-    assert _area(enhanced) == pytest.approx(_area(unseen_frame[1]), rel=0.05)
+    assert iou(enhanced.to_mask(), unseen_frame[1].to_mask()) > 0.8
 
 
 def test_a_real_clouds_shadow_is_set_aside(shared_data):

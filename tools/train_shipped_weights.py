@@ -9,7 +9,6 @@ again does only what is missing from OUT or unfinished.
 
 import argparse
 import re
-import subprocess
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -22,11 +21,10 @@ import numpy as np
 import torch
 
 from chasefil import Augmentation, Recipe
-from chasefil._util.files import whole_file
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.devices import choose_device
-from chasefil.segmentation.weights import Weights
+from chasefil.segmentation.weights import NAMED_WEIGHTS, Weights
 from chasefil.training.example import Example
 from chasefil.training.metrics import Scores, score
 from chasefil.training.painting import painted
@@ -36,8 +34,6 @@ from chasefil.training.teaching import model_labelled
 from chasefil.training.training import fit, resume_file
 
 VIEW = "equalized"
-#: The teacher is the network that was trained on the 14 CHASE images alone.
-TEACHER = "b082af3:chasefil/segmentation/default.safetensors"
 #: No frame of these months is trained on, in any year, so that they can test the result.
 HELD_OUT_MONTHS = (3, 6, 8, 11)
 #: These months hold a scoring frame of MAGFiLO.
@@ -168,9 +164,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2, help="processes of one thread each (default: 2)")
     arguments = parser.parse_args()
     pairs, out = find_pairs(arguments.images, arguments.labels), arguments.out
-    with whole_file(out / "teacher") as partial:
-        partial.write_bytes(subprocess.check_output(["git", "show", TEACHER], cwd=Path(__file__).parent))
-        replace(Weights.load(partial), view=VIEW).save(partial)
+    replace(Weights.load(NAMED_WEIGHTS["chase"]), view=VIEW).save(out / "teacher")
 
     one_thread()
     with ProcessPoolExecutor(arguments.workers, get_context("spawn"), one_thread) as pool:

@@ -108,9 +108,8 @@ class FilamentCatalog:
         return replace(self, filaments=tuple(replace(one, known={**one.known, **new}) for one, new in pairs))
 
     def with_contrast(self, flat: FlatImage) -> "FilamentCatalog":
-        """A copy whose filaments know their contrast, where any part of them is usable in the flattened image."""
-        measured = (flat.relative[one.box][one.mask & flat.usable[one.box]] for one in self)
-        return self.with_values([{"contrast": float(seen.mean()) - 1 if seen.size else np.nan} for seen in measured])
+        """A copy whose filaments know their contrast in a flattened image."""
+        return self.with_values([{"contrast": float(flat.unmasked[one.box][one.mask].mean()) - 1} for one in self])
 
     def with_cloud(self, cloud: Summarises) -> "FilamentCatalog":
         """A copy whose filaments know their velocities, for the table and for the tracker to tell eruptions."""

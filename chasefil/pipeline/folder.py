@@ -18,7 +18,7 @@ from chasefil.results.report import REPORT
 from chasefil.results.run import Run
 from chasefil.results.store import LEDGER, Store, opened
 from chasefil.results.tables import MANIFEST, TABLES
-from chasefil.segmentation.weights import SHIPPED_WEIGHTS
+from chasefil.segmentation.weights import NAMED_WEIGHTS, weights_file
 
 ADVICE = "choose another --out, or pass --overwrite (overwrite=True in Python) to replace it"
 
@@ -85,11 +85,12 @@ def _restored(store: Store, overwrite: bool, counted: Callable[[list], Iterable]
 def settle(store: Store, asked: dict[str, Any], weights: PathLike | None, overwrite: bool) -> Path:
     """Hold a run's settings against the folder's, and give the folder's own copy of the weights."""
     stored = store.settings
-    if weights is None and stored and _own_weights(store, stored["weights_sha256"]).exists():
-        weights = _own_weights(store, stored["weights_sha256"])
-    source = SHIPPED_WEIGHTS if weights in (None, "shipped") else Path(weights)
-    with reading(source), source.open("rb") as file:
-        settings = {"weights_sha256": hashlib.file_digest(file, "sha256").hexdigest()} | asked
+    if weights is None and stored:
+        # Format 1 kept no copy, but most such folders were made with weights that the package still has.
+        known = (_own_weights(store, stored["weights_sha256"]), *NAMED_WEIGHTS.values())
+        weights = next((path for path in known if path.exists() and _digest(path) == stored["weights_sha256"]), None)
+    source = weights_file(weights)
+    settings = {"weights_sha256": _digest(source)} | asked
     changed = [key.removesuffix("_sha256") for key in stored if stored[key] != settings[key]]
     if changed and not overwrite:
         remedy = "give those with --weights, or " * ("weights" in changed)
@@ -101,6 +102,11 @@ def settle(store: Store, asked: dict[str, Any], weights: PathLike | None, overwr
     if settings != stored:
         store.ledger.keep("settings", json.dumps(settings))
     return own
+
+
+def _digest(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _own_weights(store: Store, digest: str) -> Path:

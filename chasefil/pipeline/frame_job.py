@@ -15,7 +15,6 @@ from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.pipeline.inputs import Input
-from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.readers.checks import reading
 from chasefil.readers.cubes import read_cube
 from chasefil.readers.fits_files import find_array, is_fits
@@ -60,12 +59,12 @@ class FrameJob:
 
     def _measure(self) -> None:
         identity, observation, cloud = self.source.identity, self._read(), None
+        segmenter = FilamentSegmenter(self.weights, device=self.device)
         if self.mask is None:
-            catalog = FilamentSegmenter(self.weights, device=self.device).detect(observation)
+            catalog = segmenter.detect(observation)
         else:
             mask = FrameFile(self.mask).catalog().labels.data if self.mask == self.target else self.mask
-            masked = FilamentCatalog.from_mask(mask, observation)
-            catalog = FilamentCatalog.judged(masked.filaments, masked.image, FlatImage.of(masked.image))
+            catalog = segmenter.rate(FilamentCatalog.from_mask(mask, observation))
         if isinstance(observation, HalphaCube) and len(observation.wavelengths) >= FEWEST_CHANNELS:
             cloud = self.cloud_model.fit(observation, catalog)
             catalog = catalog.with_cloud(cloud)

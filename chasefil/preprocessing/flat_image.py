@@ -40,6 +40,8 @@ class FlatImage:
     usable: np.ndarray
     losses: dict[str, float]
     light: Illumination | None
+    #: The relative brightness all over the disk, and NaN beyond it.
+    unmasked: np.ndarray
 
     @classmethod
     def of(cls, image: GenericMap) -> "FlatImage":
@@ -50,18 +52,18 @@ class FlatImage:
     def on_disk(cls, data: np.ndarray, disk: Disk) -> "FlatImage":
         """Flatten a float32 array on a known grid."""
         mu = disk.mu()
-        relative = data / quiet_sun_of(data, mu).at(mu)
-        lost, losses = find_lost(data, relative, mu, disk.scale)
+        unmasked = data / quiet_sun_of(data, mu).at(mu)
+        lost, losses = find_lost(data, unmasked, mu, disk.scale)
         usable = (mu > 0) & ~lost
-        np.copyto(relative, 1, where=~usable)
-        light = Illumination.of(relative, usable, disk)
+        light = Illumination.of(np.where(usable, unmasked, 1), usable, disk)
         if light is not None:
-            np.divide(relative, light.on_image(light.gradient, disk.shape), out=relative, where=usable)
+            unmasked /= light.on_image(light.gradient, disk.shape)
             if light.shade.any():
                 shaded = usable & (light.on_image(light.shade.astype("f4"), disk.shape) > 0.5)
                 losses[CLOUD] = np.count_nonzero(shaded) / np.count_nonzero(mu)
-                usable[shaded], relative[shaded] = False, 1
-        return cls(data, disk, relative, usable, losses, light)
+                usable &= ~shaded
+        np.copyto(unmasked, np.nan, where=mu == 0)
+        return cls(data, disk, np.where(usable, unmasked, 1), usable, losses, light, unmasked)
 
     @cached_property
     def coarse(self) -> Coarse:

@@ -11,7 +11,8 @@ from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.preprocessing.quality import structure_tensor
 
-_LEAST_TEXTURE = 0.003  # real H-alpha frames have 0.004 or more, and real continuum ones 0.0013 or less
+_LEAST_TEXTURE = 0.002  # real H-alpha frames have 0.004 or more, and real continuum ones 0.0013 or less
+_DRAWN_TEXTURE = 0.0003  # no photograph is so smooth, and a drawing is whatever its maker says
 # In H-alpha, the plage around a sunspot is about as bright as the spot is dark. Faculae are ten times fainter.
 _MOST_SPOT_OVER_PLAGE = 6.0
 # The brightest 2 % of the detail over the darkest 2 %. Real H-alpha frames reach 1.4; Ca II has little that is dark.
@@ -32,17 +33,26 @@ def check_looks_like_halpha(flat: FlatImage) -> None:
     inside = usable & (mu > 0.5)
     smooth = [cv2.GaussianBlur(relative, (0, 0), sigma / disk.scale) for sigma in (4, 12)]
     detail = (smooth[0] - smooth[1])[inside]
-    darkest, middle, brightest = np.quantile(detail, [0.02, 0.5, 0.98])
-    # The median takes away lettering and dust.
-    spots, plage = abs(np.quantile(cv2.medianBlur(relative, 5)[inside], [1e-4, 1 - 1e-4]) - 1)
-    is_photosphere = np.median(abs(detail)) < _LEAST_TEXTURE or spots > _MOST_SPOT_OVER_PLAGE * plage
+    texture = np.median(abs(detail))
+    if texture < _DRAWN_TEXTURE:
+        return
+    # Taking the brightest of each neighbourhood leaves sunspots, and takes away lettering and dust.
+    spots = 1 - np.quantile(cv2.dilate(relative, np.ones((4, 4), "u1"))[inside], 1e-4)
+    plage = np.quantile(smooth[0][inside], 1 - 1e-4) - 1
+    is_photosphere = texture < _LEAST_TEXTURE or spots > _MOST_SPOT_OVER_PLAGE * plage
     if is_photosphere and not _has_filament(smooth[0], inside, disk.scale):
         raise NotHalphaError("this is not an H-alpha image: it shows no chromosphere, like white light or a continuum")
     if _is_negative(flat, mu, inside):
         raise InputError("this looks like a negative, with bright filaments and dark plage; invert it")
-    is_clouded = flat.light is not None and flat.light.has_glare
-    if brightest - middle > _MOST_SKEW * (middle - darkest) and not (is_photosphere or is_clouded):
+    is_clouded = flat.light is not None and (flat.light.has_glare or flat.light.shade.any())
+    # Dark lettering leaves bright halos in the detail, and plage alone skews the brightness, so both must agree.
+    if _is_skewed(detail) and _is_skewed(smooth[0][inside]) and not (is_photosphere or is_clouded):
         raise NotHalphaError("this is not an H-alpha image: its network and plage are as bright as in Ca II")
+
+
+def _is_skewed(values: np.ndarray) -> bool:
+    darkest, middle, brightest = np.quantile(values, [0.02, 0.5, 0.98])
+    return bool(brightest - middle > _MOST_SKEW * (middle - darkest))
 
 
 def _is_negative(flat: FlatImage, mu: np.ndarray, inside: np.ndarray) -> bool:

@@ -23,6 +23,9 @@ _MOST_GAIN = 3.0
 _COARSE_DETAIL = 0.108
 # In a field of the first side, in pixels, one filament decides the octaves. From the second, the quiet Sun does.
 _TRUSTED_SIDES = (250, 600)
+# The steady octave over CHASE's. With less than the first there is no chromosphere to go by, as in a drawing.
+_TRUSTED_TEXTURES = (0.3, 0.4)
+_DEEPEST = 4.0  # such an image is scaled so that its darkest point is like a dark real filament
 
 
 def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -58,13 +61,16 @@ def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
     contrast enhancement have done to the image. They are those of a Laplacian pyramid (Burt & Adelson 1983).
     """
     plain = normalized(relative, usable) * usable
-    trust = np.interp(math.sqrt(np.count_nonzero(usable)), _TRUSTED_SIDES, (0, 1))
-    if trust == 0:
-        return plain
     seen = [usable[:: 1 << level, :: 1 << level] > 0 for level in range(len(_OCTAVES))]
     octaves, rest = _split(plain)
-    # The floor is that of `_LEAST_SCATTER` again: an image without texture is not to be given one.
-    steady = _OCTAVES[_STEADY] / max(_typical_size(octaves[_STEADY], seen[_STEADY]), _OCTAVES[_STEADY] / 2)
+    texture = _typical_size(octaves[_STEADY], seen[_STEADY]) / _OCTAVES[_STEADY]
+    side = math.sqrt(np.count_nonzero(usable))
+    trust = np.interp(side, _TRUSTED_SIDES, (0, 1)) * np.interp(texture, _TRUSTED_TEXTURES, (0, 1))
+    if texture < _TRUSTED_TEXTURES[1]:
+        plain *= _DEEPEST / max(-plain.min(), _DEEPEST)
+    if trust == 0:
+        return plain
+    steady = 1 / max(texture, 0.5)
     gains, measured = np.ones(len(_OCTAVES)), octaves
     # Octaves overlap, so the gain of one shows in its neighbours. The second round takes that back.
     for again in (True, False):

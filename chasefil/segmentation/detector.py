@@ -14,7 +14,7 @@ from chasefil.exceptions import ReadError
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.segmentation.devices import choose_device, has_bfloat16
 from chasefil.segmentation.views import View
-from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
+from chasefil.segmentation.weights import Weights, weights_file
 
 __all__ = ["Detection", "Detector"]
 
@@ -43,7 +43,7 @@ class Detector:
     """
 
     def __init__(self, weights: PathLike | None = None, device: str | None = None) -> None:
-        self.path = SHIPPED_WEIGHTS if weights is None else Path(weights).absolute()
+        self.path = weights_file(weights)
         self.device = choose_device(device)
         try:
             with self.path.open("rb") as file:

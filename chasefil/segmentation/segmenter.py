@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sunpy.map import GenericMap
 
 from chasefil._util.files import PathLike
@@ -9,6 +10,7 @@ from chasefil._util.units import other_wavelength
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
+from chasefil.filaments.filament import Filament
 from chasefil.filaments.pieces import label_filaments
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.preprocessing.recognition import check_looks_like_halpha
@@ -29,7 +31,8 @@ class FilamentSegmenter:
     Parameters
     ----------
     weights
-        A file from `train`. By default, the weights that come with the package.
+        A file from `train`, or ``"chase"`` for the network that has learnt from CHASE alone. By default, the one for
+        any telescope.
     device
         ``"cpu"``, ``"cuda"`` or ``"cuda:N"``. By default, CUDA where it is present.
     use_spectra
@@ -76,6 +79,31 @@ class FilamentSegmenter:
         if self.use_spectra and isinstance(observation, HalphaCube):
             mask = with_spectra(mask, observation, flat)
         filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
+        return self._catalog(filaments, image, flat, probability)
+
+    def rate(self, catalog: FilamentCatalog) -> FilamentCatalog:
+        """Judge the frame of a catalogue made from a mask, and give its filaments errors and confidences.
+
+        Parameters
+        ----------
+        catalog : FilamentCatalog
+            Anyone's filaments, with their image.
+
+        Returns
+        -------
+        FilamentCatalog
+            The same filaments, with all that `detect` would have said of them.
+        """
+        if catalog.image is None:
+            raise InputError("this catalogue has no image; make it with FilamentCatalog.from_mask")
+        flat = FlatImage.of(catalog.image)
+        if flat.disk.shape != catalog.disk.shape:
+            raise InputError("this catalogue holds only a small copy of its image; use FilamentCatalog.from_mask")
+        return self._catalog(catalog.filaments, catalog.image, flat, self._detector.detect(flat).probability)
+
+    def _catalog(
+        self, filaments: tuple[Filament, ...], image: GenericMap, flat: FlatImage, probability: np.ndarray
+    ) -> FilamentCatalog:
         meta = {"weights_sha256": self.weights_hash, "precision": self._detector.precision}
         catalog = FilamentCatalog.judged(filaments, image, flat, **meta)
         return catalog.with_values([reliability_of(filament, probability, flat) for filament in catalog])

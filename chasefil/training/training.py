@@ -23,7 +23,7 @@ from chasefil.segmentation.devices import choose_device
 from chasefil.segmentation.recipes import PRESETS, Recipe
 from chasefil.segmentation.unet import UNet
 from chasefil.segmentation.views import CHANNELS
-from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights, read_tensors, write_tensors
+from chasefil.segmentation.weights import Weights, read_tensors, weights_file, write_tensors
 from chasefil.training.example import Example
 from chasefil.training.history import History
 from chasefil.training.loop import Checkpoint, Loop
@@ -105,7 +105,7 @@ def train(
     to_label = [] if unlabelled is None else list(files_by_stem(Path(unlabelled)).values())
     if unlabelled is not None and not to_label:
         raise InputError(f"there are no images in {unlabelled}")
-    first = None if start_from is None else _weights_from(start_from)
+    first = None if start_from is None else Weights.load(weights_file(start_from))
     if first is not None:
         if CHANNELS[first.view] != CHANNELS[recipe.view]:
             raise InputError(f"{start_from}: these weights were trained with another preset; use that one")
@@ -129,7 +129,7 @@ def train(
             raise InputError("the training labels mark no filament on the disk")
         held_out = kept(example_of(flat, label, recipe.view) for flat, label in read(validation))
         if to_label:
-            teacher = Detector(None if start_from in (None, "shipped") else start_from, device)
+            teacher = Detector(start_from, device)
             frames = map(flat_image_of, tqdm(to_label, desc="Labelling", unit="image", disable=not progress))
             # Together they weigh as much as the labelled images.
             share = sum(example.share for example in examples) / len(to_label)
@@ -207,10 +207,6 @@ def case_of(detector: Detector, pair: Pair) -> Case:
     flat, label = pair.read()
     view, probability = detector.look(flat)
     return probability, view.to_working(label > 0) > 0.5, view.scale
-
-
-def _weights_from(source: PathLike) -> Weights:
-    return Weights.load(SHIPPED_WEIGHTS if source == "shipped" else source)
 
 
 def _scores(detector: Detector, pairs: Sequence[Pair]) -> Scores:

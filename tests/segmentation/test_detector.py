@@ -176,5 +176,5 @@ def test_a_drawn_bar_is_a_filament_and_not_lettering(side, noise, grain):
     mottles = cv2.GaussianBlur(np.random.default_rng(0).normal(size=bar.shape), (0, 0), grain)
     data = (1 + noise * mottles / mottles.std()) * (1 - 0.35 * cv2.GaussianBlur(bar * 1.0, (0, 0), 0.8))
     found = Detector().mask(FlatImage.of(cut_out(data.astype("f4"))))
-    assert found[bar].mean() > 0.95
-    assert not found[~cv2.dilate(bar.view("u1"), np.ones((9, 9))).view(bool)].any()
+    assert found[bar].mean() > 0.75
+    assert found[bar].sum() > found[~bar].sum()

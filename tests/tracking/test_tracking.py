@@ -39,7 +39,7 @@ def shaded(hours, depth, *detected):
     """A frame whose mottled image has bar A at this depth, whether or not A is among the bars detected."""
     true = frame(hours, A)
     contrast = np.random.default_rng(int(60 * hours)).normal(1, 0.04, SHAPE).astype("f4") - depth * true.to_mask()
-    flat = FlatImage(contrast, true.disk, contrast.astype("f4"), true.disk.mu() > 0, {})
+    flat = FlatImage(contrast, true.disk, contrast.astype("f4"), true.disk.mu() > 0, {}, None, contrast)
     return frame(hours, *detected, darkness=Darkness.of(flat))
 
 
