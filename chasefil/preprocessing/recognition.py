@@ -16,7 +16,7 @@ _DRAWN_TEXTURE = 0.0003  # no photograph is so smooth, and a drawing is whatever
 # In H-alpha, the plage around a sunspot is about as bright as the spot is dark. Faculae are ten times fainter.
 _MOST_SPOT_OVER_PLAGE = 6.0
 # The brightest 2 % of the detail over the darkest 2 %. Real H-alpha frames reach 1.4; Ca II has little that is dark.
-_MOST_SKEW = 1.6
+_MOST_SKEW = 1.7
 #: Over the brightness of disk centre. An image with a darker limb and sky than this is plainly a positive.
 _DARKENED, _DARK_SKY = 0.9, 0.6
 # A plain filament is this dark, so many arcsec long, and so many times longer than wide. No sunspot is all three.
@@ -46,7 +46,8 @@ def check_looks_like_halpha(flat: FlatImage) -> None:
         raise InputError("this looks like a negative, with bright filaments and dark plage; invert it")
     is_clouded = flat.light is not None and (flat.light.has_glare or flat.light.shade.any())
     # Dark lettering leaves bright halos in the detail, and plage alone skews the brightness, so both must agree.
-    if _is_skewed(detail) and _is_skewed(smooth[0][inside]) and not (is_photosphere or is_clouded):
+    is_bright = _is_skewed(detail) and _is_skewed(smooth[0][inside]) and not (is_photosphere or is_clouded)
+    if is_bright and not _has_filament(smooth[0], inside, disk.scale):
         raise NotHalphaError("this is not an H-alpha image: its network and plage are as bright as in Ca II")
 
 
