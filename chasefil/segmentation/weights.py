@@ -1,6 +1,7 @@
 """The weights file: a network with all that is needed to apply it, as safetensors."""
 
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,8 @@ FORMAT_VERSION = 1
 
 def weights_file(source: PathLike | None) -> Path:
     """Give the file that a path or one of `NAMED_WEIGHTS` stands for; for None, the shipped one."""
-    return SHIPPED_WEIGHTS if source is None else NAMED_WEIGHTS.get(str(source), Path(source)).absolute()
+    name = "shipped" if source is None else os.fspath(source)
+    return NAMED_WEIGHTS.get(name, Path(name)).absolute()
 
 
 def write_tensors(path: PathLike, kind: str, tensors: dict[str, torch.Tensor], settings: dict[str, Any]) -> None:

@@ -20,10 +20,9 @@ from PIL import Image
 import chasefil
 from chasefil.cli import main
 from chasefil.geometry.orientation import p_angle
-from chasefil.pipeline import batch, folder
+from chasefil.pipeline import batch
 from chasefil.results import tails
-from chasefil.segmentation import detector
-from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
+from chasefil.segmentation.weights import NAMED_WEIGHTS, SHIPPED_WEIGHTS, Weights
 from chasefil.simulation import SimulatedSun
 
 TABLES = ("frames", "catalog", "links", "events")
@@ -159,8 +158,7 @@ def test_a_folder_keeps_its_weights_and_other_weights_drop_no_frame(files, run, 
     weights = Weights.load(SHIPPED_WEIGHTS)
     weights.network.head.bias.data += 0.5
     weights.save(tmp_path / "upgraded")
-    for module in (folder, detector):
-        monkeypatch.setattr(module, "SHIPPED_WEIGHTS", tmp_path / "upgraded")
+    monkeypatch.setitem(NAMED_WEIGHTS, "shipped", tmp_path / "upgraded")
     before = run(files[2], masks=None)
     assert before.frames["detector"].tolist() == [digest] * 3
     tracks = set(before.catalog["track"])
