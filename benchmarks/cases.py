@@ -108,14 +108,17 @@ def _curve_fit(inputs: Inputs) -> float:
     )
 
 
-def _ideal_clouds(inputs: Inputs) -> tuple["chasefil.HalphaCube", np.ndarray]:
-    """100,000 noisy spectra at 60 wavelengths."""
+def _ideal_clouds(inputs: Inputs, speeds: tuple[float, ...] = (0,)) -> tuple["chasefil.HalphaCube", np.ndarray]:
+    """100,000 noisy spectra at 60 wavelengths, with a cloud around each of the ``speeds``."""
     random, offsets = np.random.default_rng(0), np.linspace(-1.43, 1.43, 60)
-    limits, background = ((-20, 20), (0.5, 3), (100, 220), (0.25, 0.45)), quiet_profile(offsets)
-    velocity, depth, source, width = (random.uniform(*limit, (250, 400)) for limit in limits)
-    spectra = chasefil.cloud_spectrum(
-        (REST + offsets) * u.AA, background, velocity * u.km / u.s, depth, source, width * u.AA
-    )
+    spectra = background = quiet_profile(offsets)
+    for speed in speeds:
+        reach = 20 / len(speeds) ** 2
+        limits = ((speed - reach, speed + reach), (0.5, 3), (100, 220), (0.25, 0.45))
+        velocity, depth, source, width = (random.uniform(*limit, (250, 400)) for limit in limits)
+        spectra = chasefil.cloud_spectrum(
+            (REST + offsets) * u.AA, spectra, velocity * u.km / u.s, depth, source, width * u.AA
+        )
     header = inputs.cube().wcs.to_header()
     header.update(CRPIX1=200, CRPIX2=125, CRVAL3=(REST + offsets[0]) * 1e-10, CDELT3=np.diff(offsets)[0] * 1e-10)
     data = np.moveaxis(spectra + random.normal(0, 4, spectra.shape), -1, 0).astype("f4", order="C")
@@ -125,6 +128,12 @@ def _ideal_clouds(inputs: Inputs) -> tuple["chasefil.HalphaCube", np.ndarray]:
 def _solver(inputs: Inputs) -> float:
     cube, background = _ideal_clouds(inputs)
     return best(lambda: chasefil.CloudModel(window=2 * u.AA).fit(cube, np.ones(cube.shape[1:], bool), background))
+
+
+def _two_clouds(inputs: Inputs) -> float:
+    cube, background = _ideal_clouds(inputs, speeds=(-20, 20))
+    model = chasefil.CloudModel(window=2 * u.AA, components=2)
+    return best(lambda: model.fit(cube, np.ones(cube.shape[1:], bool), background))
 
 
 def _plain_solver(inputs: Inputs) -> float:
@@ -260,6 +269,11 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
         ("curve_fit", _curve_fit),
     ),
     "cloud fit of 100,000 spectra": (_solver, ("curve_fit", _plain_solver)),
+    "two-cloud fit of 100,000 spectra": (_two_clouds, None),
+    "sun_as_a_star, two scans": (
+        _on(Inputs.detected, lambda cube, found: chasefil.sun_as_a_star([cube, cube], found[0]), once),
+        None,
+    ),
     "spectral labels": (
         _on(Inputs.cube, lambda cube: chasefil.SpectralLabeler().label(cube), once),
         ("KMeans", _kmeans),

@@ -50,3 +50,6 @@ from .training.training import train as train
 
 __citation__: str
 __version__: str
+from .dynamics.series import Series as Series
+from .dynamics.star import SunAsAStar as SunAsAStar
+from .dynamics.star import sun_as_a_star as sun_as_a_star

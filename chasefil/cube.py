@@ -1,6 +1,7 @@
 """A spectral cube of the H-alpha line."""
 
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,15 +29,17 @@ from chasefil._util.units import (
     quantity_input,
     value_in,
 )
-from chasefil.exceptions import InputError
+from chasefil.exceptions import ChasefilWarning, InputError
 from chasefil.geometry.disk import CARDS, Disk
 from chasefil.geometry.pointing import Optics, checked_against_limb
 from chasefil.geometry.regions import Region, region_pixels
-from chasefil.spectra.line_profile import channel_weights, line_moments
+from chasefil.spectra.line_profile import Line, channel_weights, line_moments, strong_line
 
 BLOCK = 2**23  # values held at once where a region may be the whole scan
 #: The entry of ``meta`` that holds a `LimbCheck` once the WCS has been held against the limb. Slices inherit it.
 LIMB_CHECK = "limb_check"
+#: Angstrom. No motion of the Sun or an observer shifts the whole line by the first; beyond the second, it is another.
+MISCALIBRATED, NOT_H_ALPHA = 0.3, 4.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,8 +131,16 @@ class HalphaCube(NDCube):
     def _rest(self) -> float:
         if "rest_wavelength" in self.meta:
             return in_angstrom(self.meta["rest_wavelength"])
+        line, scales = self._line, np.array([H_ALPHA, H_ALPHA_VACUUM])
+        if line.is_quiet_sun and MISCALIBRATED < abs(scales - line.core).min() < NOT_H_ALPHA:
+            message = f"the cube's wavelengths put H-alpha at {line.core:.2f} angstrom; that is taken as at rest"
+            warnings.warn(message, ChasefilWarning, stacklevel=2)
+            return line.core
         # WAVE means vacuum by the standard, but is as often written for air, so the data must tell.
-        return H_ALPHA_VACUUM if abs(self.measured_core() - H_ALPHA_VACUUM) < 0.5 else H_ALPHA
+        if not line.is_quiet_sun and "em.wl" not in self.array_axis_physical_types[self.spectral_axis]:
+            return H_ALPHA
+        seen = line.core if np.isfinite(line.core) else self.wavelengths.value.mean()
+        return float(scales[abs(scales - seen).argmin()])
 
     @cached_property
     def rest_wavelength(self) -> u.Quantity:
@@ -203,21 +214,24 @@ class HalphaCube(NDCube):
 
     def measured_core(self) -> float:
         """The wavelength in angstrom of the line's core in a typical spectrum; NaN if no strong line shows."""
-        return self._core
+        return self._line.core
 
     @cached_property
-    def _core(self) -> float:
-        rows, columns = (np.unique(np.linspace(0, size - 1, 9)[1:-1].astype(int)) for size in self._image_shape)
+    def _line(self) -> Line:
         order = np.argsort(self.wavelengths.value)
+        if self.data.ndim == 1:
+            return strong_line(self.wavelengths.value[order], np.asarray(self.data, float)[None, order])
+        rows, columns = (np.unique(np.linspace(0, size - 1, 9)[1:-1].astype(int)) for size in self._image_shape)
         spectra = self.read_spectra(np.repeat(rows, len(columns)), np.tile(columns, len(rows)), order)
-        spectra = spectra[np.isfinite(spectra).all(1)]
-        if not len(spectra) or len(order) < 5:
-            return np.nan
-        typical = np.median(spectra, axis=0)
-        ends = typical[[0, -1]]
-        if not (typical.min() < 0.75 * ends.min() or typical.max() > 1.5 * ends.max() > 0):
-            return np.nan
-        return float(line_moments(self.wavelengths.value[order], typical[None], depth=0.3)[1][0])
+        line = strong_line(self.wavelengths.value[order], spectra)
+        if np.isfinite(line.core):
+            return line
+        # A prominence may fill little of its field.
+        nearest = (int(abs(self.wavelengths.value - rest).argmin()) for rest in (H_ALPHA, H_ALPHA_VACUUM))
+        contrast = np.nan_to_num(abs(self._weighted_rows(dict(zip(nearest, (1, -1), strict=True)), None)))
+        brightest = np.argpartition(-contrast, min(20, contrast.size - 1), axis=None)[:20]
+        spectra = self.read_spectra(*np.divmod(brightest, contrast.shape[1]), order)
+        return strong_line(self.wavelengths.value[order], spectra)._replace(is_quiet_sun=False)
 
     @quantity_input
     def image_at(self, offset: u.Quantity[u.AA], width: u.Quantity[u.AA] = 0 * u.AA) -> GenericMap:

@@ -49,6 +49,12 @@ def test_the_page_on_archives():
     assert run_page("how_to/archive")["series"].shape[0] == 4
 
 
+def test_the_page_on_spectra(sun):
+    made = run_page("how_to/spectra", cubes=[sun.scan(step * u.min, binning=8).cube() for step in (0, 2)])
+    assert len(made["sound"]) > 1000
+    assert (made["table"]["mass"] > made["table"]["mass_error"]).all()
+
+
 @pytest.mark.usefixtures("_results")
 def test_the_page_on_exports():
     run_page("how_to/export")

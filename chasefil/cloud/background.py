@@ -6,20 +6,14 @@ import numpy as np
 
 from chasefil._util.boxes import distance_from
 from chasefil.filaments.filament import Filament
-from chasefil.spectra.line_profile import line_moments
 
-#: Core brightness, shift, overall scale and line width are the ways in which quiet spectra mostly differ.
-MODES = 4
 FEWEST_PIXELS = 12
 RING_PIXELS = 1500  # at most, for one filament: their mean is then 40 times less noisy than a spectrum
 CLEARANCE = 5.0  # arcsec kept between a ring and other filaments, whose faint edges masks miss
 REACH = 20.0  # arcsec: a few network cells, over which the ring is averaged
 PLAGE = 1.25  # line-centre brightness over the quiet Sun's
-#: The share of the line's depth, from its bottom, whose centroid is the zero of velocity. Higher up, the profile
-#: forms in the photosphere and is blended, and its centroid lies 0.6 km/s to the blue of the core.
-CORE_DEPTH = 0.06
-CORE_REACH = 0.8  # angstrom from line centre
-PAPER_REACH = 1.45  # angstrom: the 61 channels over which Zheng et al. take the moment
+#: Arcsec. Farther than this from any chromosphere that can be seen, nothing is known of the background.
+FARTHEST = 100.0
 
 
 def ring_of(
@@ -27,15 +21,19 @@ def ring_of(
 ) -> np.ndarray:
     """Pixel positions (x, y) on the disk, ``inner`` to ``outer`` arcsec from a filament and clear of ``taken``.
 
-    With ``rows_read``, the ring is thinned, mostly to rows that have to be decoded anyway.
+    Where other filaments or the edge of the field leave less than a quarter of the smallest ring, it closes in. With
+    ``rows_read``, it is thinned, mostly to rows that have to be decoded anyway.
     """
     disk = filament.disk
     box = filament.surroundings(outer + CLEARANCE)
     corner = np.array([box[1].start, box[0].start])
     own = np.zeros(taken[box].shape, bool)
     own[tuple((filament.pixels - corner).T[::-1])] = True
-    distance = distance_from(own) * disk.scale
-    ring = (distance > inner) & (distance <= outer) & (distance_from(taken[box]) * disk.scale > min(CLEARANCE, inner))
+    distance, clearance = distance_from(own) * disk.scale, distance_from(taken[box]) * disk.scale
+    for share in (1, 0.5, 0.25, 0.125):
+        ring = (distance > share * inner) & (distance <= outer) & (clearance > share * min(CLEARANCE, inner))
+        if np.count_nonzero(ring) * disk.scale**2 > np.pi * (outer**2 - inner**2) / 4:
+            break
     if rows_read is not None:
         ring &= (rows_read[box[0]] | (np.arange(box[0].start, box[0].stop) % 6 == 0))[:, None]
     pixels = np.argwhere(ring)[:, ::-1] + corner
@@ -45,6 +43,8 @@ def ring_of(
 
 def is_quiet(ratios: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Which spectra, given over the quiet Sun's, are neither plage, sunspot nor stray filament."""
+    if not len(ratios):
+        return np.zeros(0, bool)
     order = np.argsort(abs(offsets))
     core, wings = ratios[:, order[:5]].mean(1), ratios[:, order[len(order) // 2 :]].mean(1)
     # A filament deep in plage has nothing else around it, and then plage is its background.
@@ -79,31 +79,3 @@ class Surroundings:
         x, y = (sky[:, axis, None].astype("f4") - self.centers[:, axis] for axis in (0, 1))
         weights = np.reciprocal(np.square(x * x + y * y + np.float32(REACH**2)))
         return weights @ self.sums / (weights @ self.counts)[:, None]
-
-
-def modes_of(deviations: np.ndarray) -> np.ndarray:
-    """The main ways (mode, channel) in which spectra stray from their estimate, each scaled to one σ.
-
-    They are the prior on the hidden background: it may differ from the estimate as the visible ones do.
-    """
-    count, channels = deviations.shape
-    variances, shapes = np.linalg.eigh((deviations.T @ deviations).astype(float) / count)
-    # Noise alone spreads the variances up to this edge (Marchenko and Pastur).
-    noise = np.mean(variances[:-MODES]) * (1 + np.sqrt(channels / count)) ** 2 if channels > 2 * MODES else np.inf
-    excess = variances[-MODES:] - noise
-    real = excess > max(0.2 * noise, 1e-9 * variances[-1])
-    return (shapes[:, -MODES:][:, real] * np.sqrt(excess[real])).T.astype("f4")
-
-
-def zero_of(offsets: np.ndarray, backgrounds: np.ndarray, *, whole_line: bool) -> np.ndarray:
-    """The zero of velocity in each background (n, channel): the first moment of its core, or of the whole line."""
-    reach = PAPER_REACH if whole_line else CORE_REACH
-    near = np.sort(np.argsort(abs(offsets))[: max((abs(offsets) < reach).sum(), 5)])
-    offsets, backgrounds = offsets[near], backgrounds[:, near]
-    if whole_line:
-        return line_moments(offsets, backgrounds)[1]
-    # Weights that fade smoothly, unlike a cut at some level, do not depend on where the channels happen to fall.
-    height = backgrounds - np.nanmin(backgrounds, axis=1, keepdims=True)
-    scale = CORE_DEPTH * np.nanmax(height, axis=1, keepdims=True) + 1e-30
-    weights = np.nan_to_num(np.exp(-height / scale)) * np.gradient(offsets)
-    return weights @ offsets / weights.sum(1)

@@ -1,11 +1,13 @@
 """The spectrum of a given cloud."""
 
+from collections.abc import Iterable, Sequence
+
 import astropy.units as u
 import numpy as np
 
 from chasefil._util.units import H_ALPHA, KM_PER_S, SPEED_OF_LIGHT, quantity_input, value_in
-
-FWHM_PER_SIGMA = 2 * np.sqrt(2 * np.log(2))
+from chasefil.spectra.passband import Passband
+from chasefil.spectra.quiet_line import within_channels
 
 
 @quantity_input
@@ -30,7 +32,7 @@ def cloud_spectrum(
     zero_wavelength
         λ₀.
     resolution
-        The FWHM of a Gaussian instrument profile, which is taken to second order in its width.
+        The FWHM of a Gaussian instrument profile.
 
     Examples
     --------
@@ -39,17 +41,23 @@ def cloud_spectrum(
     >>> cloud_spectrum([6562.82] * u.AA, [1.0], 0 * u.km / u.s, 1, 0.5, 0.3 * u.AA).round(3)
     array([0.684])
     """
-    channels = wavelengths.to_value(u.AA)
-    zero, width = (np.asarray(value.to_value(u.AA), float)[..., None] for value in (zero_wavelength, doppler_width))
-    shift = np.asarray(velocity.to_value(KM_PER_S), float)[..., None] / SPEED_OF_LIGHT
-    x = (channels - zero * (1 + shift)) / width
-    thickness = np.asarray(optical_depth)[..., None] * np.exp(-(x**2))
-    background, source = np.asanyarray(background), np.asanyarray(source)[..., None]
-    absorbable = background - source
-    if blur := (value_in(resolution, u.AA, "resolution") / FWHM_PER_SIGMA) ** 2:
-        slope = 2 * x * thickness / width
-        curvature = slope**2 + thickness * (2 - 4 * x**2) / width**2
-        absorbable = absorbable + blur * (
-            absorbable * curvature / 2 + np.gradient(background, channels, axis=-1) * slope
-        )
-    return source + absorbable * np.exp(-thickness)
+    zero = np.asarray(zero_wavelength.to_value(u.AA), float)
+    center = zero * (1 + np.asarray(velocity.to_value(KM_PER_S), float) / SPEED_OF_LIGHT)
+    cloud = (center, np.asarray(optical_depth), np.asanyarray(source), np.asarray(doppler_width.to_value(u.AA), float))
+    passband = Passband.of(value_in(resolution, u.AA, "resolution"))
+    return through_clouds(wavelengths.to_value(u.AA), np.asanyarray(background), [cloud], passband)
+
+
+def through_clouds(
+    wavelengths: np.ndarray, background: np.ndarray, clouds: Sequence[Iterable[np.ndarray]], passband: Passband
+) -> np.ndarray:
+    """A background as seen through clouds (centre, τ₀, S, w), the last in front; wavelengths in angstrom."""
+    detail = within_channels(wavelengths, np.asarray(background), passband) * getattr(background, "unit", 1)
+    seen = []
+    for point, (shift, weight) in enumerate(zip(*passband, strict=True)):
+        light = background + detail[..., point, :]
+        for center, depth, source, width in ([value[..., None] for value in cloud] for cloud in clouds):
+            thickness = depth * np.exp(-(((wavelengths + shift - center) / width) ** 2))
+            light = source + (light - source) * np.exp(-thickness)
+        seen.append(weight * light)
+    return sum(seen[1:], seen[0])

@@ -1,5 +1,6 @@
 """Fitting the cloud model to the filaments of a cube."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
@@ -9,22 +10,24 @@ import numpy as np
 
 from chasefil._util.threads import serial_algebra, thread_map
 from chasefil._util.units import KM_PER_S, SPEED_OF_LIGHT, check_settings, in_angstrom, value_in
-from chasefil.cloud.fit import QUANTITIES, CloudFit, CloudFlag, FittedSpectra
+from chasefil.cloud.fit import OTHER_QUANTITIES, QUANTITIES, CloudFit, CloudFlag, FittedSpectra
 from chasefil.cloud.inversion import Inversion
-from chasefil.cloud.scene import Estimate, Groups, Scene
+from chasefil.cloud.mass import Slab
+from chasefil.cloud.scene import Group, Scene
 from chasefil.cube import HalphaCube
-from chasefil.exceptions import InputError
+from chasefil.exceptions import ChasefilWarning, InputError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.masks import labels_of
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.regions import region_mask
+from chasefil.spectra.passband import Passband
 
 #: Angstrom. Beyond the first from line centre, where only fast clouds show, channels this far apart are enough
 #: to find one, and decoding them all would double the time.
 DENSE_REACH, SPARSE_STEP = 1.1, 0.14
-FEWEST_CHANNELS = 7
-WIDEST_PROFILE = 0.2  # angstrom: the solver's convolution holds only for a profile narrower than the cloud
+FEWEST_CHANNELS = 5
+WIDEST_PROFILE = 0.6  # angstrom: a wider one leaves nothing of a cloud's shape
 CHUNK = 4096  # pixels fitted at a time
 
 
@@ -42,12 +45,20 @@ class CloudModel:
     max_velocity, max_optical_depth, max_doppler_width
         Upper bounds. By default the cloud may lie anywhere in the window.
     resolution
-        The FWHM of the instrument profile, up to 0.2 Å; zero leaves it out. By default it is the cube's own, which
-        for CHASE is 0.072 Å.
+        The FWHM of the instrument profile, up to 0.6 Å; zero leaves it out. By default it is the cube's own, which
+        for CHASE is 0.072 Å, and the model is also averaged over the width of each channel.
     preset
         ``"paper"`` is Zheng et al.'s plain recipe: one mean background for each filament, zero velocity at its
         first moment, least squares on the contrast in every channel, up to 100 km/s, with no priors and no
         instrument profile.
+    components
+        With 2, each pixel gets one cloud or two, as its spectrum needs; see `CloudFit.components`. With 1, a pixel
+        that may hold two is flagged. Either way, the Maps show the faster of two.
+    thickness, thickness_error
+        The filament's assumed depth along the line of sight, and its error, which is by default half of it. Column
+        density and mass go as its square root.
+    ionization, ionization_error
+        The assumed share of its hydrogen that is ionised. Column density and mass go as its inverse.
     """
 
     window: u.Quantity[u.AA] | None = None
@@ -57,18 +68,27 @@ class CloudModel:
     max_doppler_width: u.Quantity[u.AA] | None = None
     resolution: u.Quantity[u.AA] | None = None
     preset: Literal["default", "paper"] = "default"
+    components: int = 1
+    thickness: u.Quantity[u.Mm] = field(default_factory=lambda: (Slab().thickness * u.cm).to(u.Mm))
+    thickness_error: u.Quantity[u.Mm] | None = None
+    ionization: float = Slab().ionization
+    ionization_error: float = Slab().ionization_error
 
     def __post_init__(self) -> None:
         check_settings(self)
         if self.preset not in ("default", "paper"):
             raise InputError(f"preset must be 'default' or 'paper', not {self.preset!r}")
         for name, unit in _UNITS.items():
-            if self._setting(name, 1) == 0 and name != "resolution":
+            if self._setting(name, 1) == 0 and name not in ("resolution", "thickness_error"):
                 raise InputError(f"{name} must be above 0 {unit}")
         if self._setting("resolution", 0) > WIDEST_PROFILE:
             raise InputError(f"resolution must be {WIDEST_PROFILE} Angstrom or less")
         if not self.max_optical_depth > 0:
             raise InputError("max_optical_depth must be above 0")
+        if self.components not in (1, 2):
+            raise InputError(f"components must be 1 or 2, not {self.components!r}")
+        if not (0 < self.ionization <= 1 and 0 <= self.ionization_error < np.inf):
+            raise InputError("ionization must be above 0 and at most 1, and ionization_error 0 or more")
         ring = self.ring.to_value(u.arcsec)
         if np.shape(ring) != (2,) or not 0 <= ring[0] < ring[1]:
             raise InputError("ring must be an inner and a larger outer distance, such as [10, 20] * u.arcsec")
@@ -92,9 +112,19 @@ class CloudModel:
         filaments
             A `FilamentCatalog`, a `Filament`, or a mask on the cube's grid.
         background
-            By default it is interpolated at each pixel from a ring around the filament, and adjusted in the fit by
-            as much as the ring's own spectra vary. A region (see `HalphaCube.spectrum`) gives its mean spectrum,
-            adjusted likewise. A spectrum, with a value for each of the cube's channels, is taken as exact.
+            By default it is interpolated at each pixel from a ring around the filament. A region (see
+            `HalphaCube.spectrum`) gives its mean spectrum instead; or give a spectrum, with a value for each of the
+            cube's channels. The fit adjusts it by as much as the spectra around the filaments differ from it. Where
+            there are none, a spectrum is taken as exact.
+
+        Returns
+        -------
+        CloudFit
+
+        Warns
+        -----
+        chasefil.ChasefilWarning
+            If most pixels have no chromosphere around them to give a background.
         """
         if not isinstance(cube, HalphaCube):
             raise InputError(f"the cloud model needs a HalphaCube, not a {type(cube).__name__}")
@@ -110,29 +140,36 @@ class CloudModel:
         pixels = np.flatnonzero(taken)
         scene = Scene(cube, disk, channels, *np.divmod(pixels, disk.shape[1]), plain=self.preset == "paper")
         ring = tuple(self.ring.to_value(u.arcsec))
-        groups: Groups
+        groups: list[Group]
         if not len(pixels):
             observed, groups = np.empty((0, len(channels)), "f4"), []
         elif background is None:
             observed, groups = scene.around(pieces, taken, ring)
         else:
-            observed, groups = scene.given(background)
+            observed, groups = scene.given(background, taken, ring)
 
-        values = {
-            name: np.full(len(pixels), np.nan, "f8" if name == "zero_wavelength" else "f4") for name in QUANTITIES
-        }
+        names = QUANTITIES + OTHER_QUANTITIES * (self.components == 2)
+        values = {name: np.full(len(pixels), np.nan, "f8" if name == "zero_wavelength" else "f4") for name in names}
         values["flags"] = np.where(scene.mu > 0, CloudFlag.NO_BACKGROUND, CloudFlag.OFF_DISK).astype("u1")
-        used = np.full_like(observed, np.nan)
+        used, slab = np.full_like(observed, np.nan), self._slab
 
-        def fit_chunk(job: tuple[np.ndarray, Estimate]) -> None:
-            members, estimate = job
-            used[members], fitted = inversion.fit(observed[members], *estimate(members))
-            for name, column in fitted.items():
-                values[name][members] = column
+        def fit_chunk(group: Group) -> None:
+            members = group.members
+            used[members], fitted = inversion.fit(observed[members], group.background(members), group.scatter)
+            fitted["column_density"], fitted["column_density_error"] = slab.column_density(fitted)
+            for name, column in values.items():
+                column[members] = fitted[name]
 
         thread_map(fit_chunk, _chunks(groups, scene.mu > 0))
-        spectra = FittedSpectra(cube.wavelengths.value[channels], observed, used, inversion.resolution)
+        if 2 * np.count_nonzero(values["flags"] == CloudFlag.NO_BACKGROUND) > np.count_nonzero(scene.mu):
+            warnings.warn(_NO_BACKGROUND, ChasefilWarning, stacklevel=3)
+        spectra = FittedSpectra(cube.wavelengths.value[channels], observed, used, inversion.passband)
         return CloudFit(disk, pixels, values, cube.unit or u.one, (ring[0], ring[1]), spectra, self.settings)
+
+    @property
+    def _slab(self) -> Slab:
+        thickness = self._setting("thickness", 0)
+        return Slab(thickness, self._setting("thickness_error", thickness / 2), self.ionization, self.ionization_error)
 
     def _channels(self, cube: HalphaCube) -> np.ndarray:
         channels = cube.channels_within(self._setting("window", np.inf))
@@ -157,10 +194,17 @@ class CloudModel:
                 [min(reach, offsets[-1]), self.max_optical_depth, np.inf, widest],
             ]
         )
-        return Inversion(offsets, rest, bounds, self._setting("resolution", own), plain)
+        step = 0 if plain or self.resolution is not None else np.median(abs(np.diff(cube.offsets.value)))
+        passband = Passband.of(self._setting("resolution", own), float(step))
+        return Inversion(offsets, rest, bounds, passband, self.components, plain)
 
 
 _UNITS = {"window": u.AA, "max_velocity": KM_PER_S, "max_doppler_width": u.AA, "resolution": u.AA}
+_UNITS |= {"thickness": u.cm, "thickness_error": u.cm}
+_NO_BACKGROUND = (
+    "most of the mask has no value, as it leaves no chromosphere nearby to give the background; "
+    "mask the filaments alone, pass background=, or use HalphaCube.moments for a Dopplergram"
+)
 
 
 def _pieces(filaments: Any, cube: HalphaCube) -> tuple[tuple[Filament, ...], Disk]:
@@ -172,8 +216,8 @@ def _pieces(filaments: Any, cube: HalphaCube) -> tuple[tuple[Filament, ...], Dis
     return ((filaments,) if isinstance(filaments, Filament) else filaments.filaments), disk
 
 
-def _chunks(groups: Groups, on_disk: np.ndarray) -> Iterator[tuple[np.ndarray, Estimate]]:
-    for members, estimate in groups:
-        members = members[on_disk[members]]
+def _chunks(groups: list[Group], on_disk: np.ndarray) -> Iterator[Group]:
+    for group in groups:
+        members = group.members[on_disk[group.members]]
         for start in range(0, len(members), CHUNK):
-            yield members[start : start + CHUNK], estimate
+            yield group._replace(members=members[start : start + CHUNK])

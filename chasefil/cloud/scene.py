@@ -3,24 +3,37 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
 from ndcube import NDCube
 
-from chasefil.cloud.background import FEWEST_PIXELS, Surroundings, is_quiet, modes_of, ring_of
+from chasefil._util.boxes import distance_from
+from chasefil.cloud.background import FARTHEST, FEWEST_PIXELS, Surroundings, is_quiet, ring_of
+from chasefil.cloud.scatter import Scatter
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
+from chasefil.filaments.catalog import filaments_in
 from chasefil.filaments.filament import Filament
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.regions import region_pixels
 from chasefil.preprocessing.quiet_sun import QuietSun
 
-#: For some pixels' indices: their backgrounds (n, channel), and the modes in which those may be wrong.
-Estimate = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-Groups = list[tuple[np.ndarray, Estimate]]
+
+class Group(NamedTuple):
+    """Pixels that share their surroundings."""
+
+    #: Their places among the scene's pixels.
+    members: np.ndarray
+    #: For some of those places, the backgrounds (n, channel), or one for all.
+    background: Callable[[np.ndarray], np.ndarray]
+    #: How far those may be wrong; None if nothing shows it.
+    scatter: Scatter | None
+
+
+COLLAR = 1.5  # arcsec from a mask, within which the filament itself may still show
 QUIET_SAMPLES = 20_000  # pixels that give the limb darkening, or a region's mean spectrum
 
 
@@ -34,6 +47,11 @@ class Scene:
     rows: np.ndarray
     columns: np.ndarray
     plain: bool
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Each channel's distance from line centre, in angstrom."""
+        return self.cube.offsets.value[self.channels]
 
     @cached_property
     def mu(self) -> np.ndarray:
@@ -53,22 +71,43 @@ class Scene:
         alive = np.count_nonzero(spectra > 0, axis=0)
         dead = alive < 0.5 * alive.max()
         if dead.any():
-            offsets = self.cube.offsets.value[self.channels]
-            shares = [np.interp(offsets[dead], offsets[~dead], one) for one in np.eye((~dead).sum())]
+            shares = [np.interp(self.offsets[dead], self.offsets[~dead], one) for one in np.eye((~dead).sum())]
             spectra[:, dead] = spectra[:, ~dead] @ np.array(shares)
 
-    def given(self, background: Any) -> tuple[np.ndarray, Groups]:
-        """The observed spectra, with the user's spectrum or region as the background of them all."""
-        everything = np.arange(len(self.rows))
+    def given(self, background: Any, taken: np.ndarray, ring: tuple[float, ...]) -> tuple[np.ndarray, list[Group]]:
+        """The observed spectra, with the user's spectrum or region as the background of them all.
+
+        The region and the ring around the pixels both show how far that may be from what the pixels hide.
+        """
+        whole = filaments_in(taken.view("u1"), self.disk)[0]
+        around = np.vstack([self._collar(whole, taken, ring), self._ring(whole, taken, ring)])
+        around = around[:0] if self.plain else around
         is_region = isinstance(background, SkyCoord | tuple | Filament) or hasattr(background, "to_mask")
         if is_region or np.ndim(getattr(background, "data", background)) == 2:
             rows, columns = region_pixels(background, self.disk)
-            observed, spectra = self._read([np.c_[columns, rows][:: len(rows) // QUIET_SAMPLES + 1]])
-            if not _sound(spectra).any():
+            observed, *seen = self._read([np.c_[columns, rows][:: len(rows) // QUIET_SAMPLES + 1], around])
+            if not _sound(seen[0]).any():
                 raise InputError("the background region holds no whole spectrum")
-            return observed, [(everything, self._mean_of(spectra[_sound(spectra)]))]
-        spectrum = self._on_channels(background)
-        return self._read([])[0], [(everything, _fixed(spectrum, np.empty((0, len(spectrum)), "f4")))]
+            mean = seen[0][_sound(seen[0])].mean(0, dtype=float).astype("f4")
+            seen[0] = seen[0][:: len(seen[0]) // max(len(around), 500) + 1]
+        else:
+            mean, (observed, *seen) = self._on_channels(background), self._read([around])
+        sound = (spectra[_sound(spectra)] for spectra in seen)
+        quiet = [spectra[is_quiet(spectra / mean, self.offsets)] for spectra in sound if len(spectra)]
+        return observed, [self._sharing(np.arange(len(self.rows)), mean, np.vstack([seen[0][:0], *quiet]))]
+
+    def _ring(self, filament: Filament, taken: np.ndarray, ring: tuple[float, ...]) -> np.ndarray:
+        return ring_of(filament, taken, ring[0], ring[1], None if self.plain else self._rows_read)
+
+    def _collar(self, filament: Filament, taken: np.ndarray, ring: tuple[float, ...]) -> np.ndarray:
+        """What lies between a filament and its ring. It tests the ring's estimate where that is an extrapolation."""
+        if self.plain or ring[0] <= COLLAR:
+            return np.empty((0, 2), int)
+        return self._ring(filament, taken, (COLLAR, ring[0]))
+
+    @cached_property
+    def _rows_read(self) -> np.ndarray:
+        return np.bincount(self.rows, minlength=self.disk.shape[0]) > 0
 
     def _on_channels(self, spectrum: Any) -> np.ndarray:
         """A user's spectrum at the fitted channels. One from another scan is interpolated to this one's."""
@@ -84,33 +123,34 @@ class Scene:
         order = np.argsort(own)
         return np.interp(wavelengths[self.channels], own[order], values[order]).astype("f4")
 
-    def _mean_of(self, spectra: np.ndarray) -> Estimate:
-        mean = spectra.mean(0, dtype=float).astype("f4")
-        fixed = self.plain or len(spectra) < FEWEST_PIXELS
-        return _fixed(mean, np.empty((0, len(mean)), "f4") if fixed else modes_of(spectra - mean))
+    def _sharing(self, members: np.ndarray, mean: np.ndarray, seen: np.ndarray) -> Group:
+        is_known = len(seen) >= FEWEST_PIXELS and not self.plain
+        return Group(members, lambda _: mean[None], Scatter.of(self.offsets, seen - mean) if is_known else None)
 
     def around(
         self, filaments: Sequence[Filament], taken: np.ndarray, ring: tuple[float, ...]
-    ) -> tuple[np.ndarray, Groups]:
-        """The observed spectra, with a background from each filament's ring. A filament with no ring is left out."""
-        rows_read = None if self.plain else np.any(taken, axis=1)
-        rings = [ring_of(filament, taken, ring[0], ring[1], rows_read) for filament in filaments]
+    ) -> tuple[np.ndarray, list[Group]]:
+        """The observed spectra, with a background from each filament's ring. Pixels with none in reach are left out."""
+        rings = [self._ring(filament, taken, ring) for filament in filaments]
+        visible = [np.vstack([own, self._collar(one, taken, ring)]) for one, own in zip(filaments, rings, strict=True)]
         spread = self._spread(taken)
-        observed, samples, *ring_spectra = self._read([spread, *rings])
+        observed, samples, *seen = self._read([spread, *visible])
         index = self.rows * self.disk.shape[1] + self.columns
         groups, quiet_sun = [], None
-        for filament, pixels, spectra in zip(filaments, rings, ring_spectra, strict=True):
+        for filament, own, pixels, spectra in zip(filaments, rings, visible, seen, strict=True):
             sound = _sound(spectra)
-            if sound.sum() < FEWEST_PIXELS:
+            in_ring = int(sound[: len(own)].sum())
+            if in_ring < FEWEST_PIXELS:
                 continue
+            depth = distance_from(~np.pad(filament.mask, 1))[1:-1, 1:-1][filament.mask] * self.disk.scale
+            members = np.searchsorted(index, filament.pixels[depth < FARTHEST] @ [1, self.disk.shape[1]])
             if self.plain:
-                estimate = self._mean_of(spectra[sound])
-            else:
-                if quiet_sun is None:
-                    known, values = (spread, samples) if _sound(samples).sum() > 100 else (pixels, spectra)
-                    quiet_sun = QuietSun.from_rings(self.disk.mu(known[:, 1], known[:, 0]), values)
-                estimate = self._local(pixels[sound], spectra[sound], quiet_sun)
-            groups.append((np.searchsorted(index, filament.pixels @ [1, self.disk.shape[1]]), estimate))
+                groups.append(self._sharing(members, spectra[sound].mean(0, dtype=float).astype("f4"), spectra))
+                continue
+            if quiet_sun is None:
+                known, values = (spread, samples) if _sound(samples).sum() > 100 else (pixels, spectra)
+                quiet_sun = QuietSun.from_rings(self.disk.mu(known[:, 1], known[:, 0]), values)
+            groups.append(self._local(members, pixels[sound], spectra[sound], in_ring, quiet_sun))
         return observed, groups
 
     def _spread(self, taken: np.ndarray) -> np.ndarray:
@@ -121,25 +161,23 @@ class Scene:
         x, y = (axis.ravel() for axis in np.meshgrid(columns, rows))
         return np.c_[x, y][~taken[y, x] & (self.disk.mu(y, x) > 0)]
 
-    def _local(self, pixels: np.ndarray, spectra: np.ndarray, quiet_sun: QuietSun) -> Estimate:
-        """Limb darkening is known at each pixel. The ring gives the rest: rotation and local brightness."""
+    def _local(
+        self, members: np.ndarray, pixels: np.ndarray, spectra: np.ndarray, in_ring: int, quiet_sun: QuietSun
+    ) -> Group:
+        """Limb darkening is known at each pixel. The first ``in_ring`` spectra give rotation and local brightness."""
         darkening = quiet_sun.at(self.disk.mu(pixels[:, 1], pixels[:, 0]), slice(None)).T
-        ratios = spectra / darkening
-        quiet = is_quiet(ratios, self.cube.offsets.value[self.channels])
-        sky = self.disk.to_sky(pixels[quiet])
-        surroundings = Surroundings.of(sky, ratios[quiet])
-        modes = modes_of(spectra[quiet] - surroundings.at(sky) * darkening[quiet])
+        ratios, sky = spectra / darkening, self.disk.to_sky(pixels)
+        quiet = np.r_[is_quiet(ratios[:in_ring], self.offsets), is_quiet(ratios[in_ring:], self.offsets)]
+        ring = np.flatnonzero(quiet[:in_ring])
+        surroundings = Surroundings.of(sky[ring], ratios[ring])
+        scatter = Scatter.of(self.offsets, spectra[quiet] - surroundings.at(sky[quiet]) * darkening[quiet])
 
-        def estimate(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            around = surroundings.at(self.disk.to_sky(np.c_[self.columns[members], self.rows[members]]))
-            return around * quiet_sun.at(self.mu[members], slice(None)).T, modes
+        def background(some: np.ndarray) -> np.ndarray:
+            around = surroundings.at(self.disk.to_sky(np.c_[self.columns[some], self.rows[some]]))
+            return around * quiet_sun.at(self.mu[some], slice(None)).T
 
-        return estimate
+        return Group(members, background, scatter)
 
 
 def _sound(spectra: np.ndarray) -> np.ndarray:
     return (spectra > 0).all(1) & np.isfinite(spectra).all(1)
-
-
-def _fixed(spectrum: np.ndarray, modes: np.ndarray) -> Estimate:
-    return lambda members: (spectrum[None], modes)

@@ -7,21 +7,21 @@ import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.time import Time
-from ndcube import NDCube
 from ndcube.extra_coords.table_coord import TimeTableCoordinate
 from ndcube.wcs.wrappers import CompoundLowLevelWCS
 
 from chasefil._util.threads import thread_map
 from chasefil._util.units import H_ALPHA
-from chasefil.cube import HalphaCube, air_wavelengths, cube_wcs
+from chasefil.cube import LIMB_CHECK, HalphaCube, air_wavelengths, cube_wcs
 from chasefil.dynamics.jitter import Follower, in_order, scan_time, steadied
+from chasefil.dynamics.series import Series
 from chasefil.exceptions import InputError
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.regions import Region, region_pixels
 from chasefil.spectra.line_profile import channel_weights
 
 
-def coalign(observations: Iterable[Any], region: Region) -> NDCube:
+def coalign(observations: Iterable[Any], region: Region) -> Series:
     """Cut one region out of many cubes or Maps, with differential rotation and jitter taken out.
 
     Parameters
@@ -34,7 +34,7 @@ def coalign(observations: Iterable[Any], region: Region) -> NDCube:
 
     Returns
     -------
-    ndcube.NDCube
+    Series
         With axes (time, y, x) or (time, wavelength, y, x), north up, at the reference's plate scale and in its
         wavelengths as far as all cubes cover them. Times are those at which the region's centre was scanned.
         ``meta["jitter"]`` holds the shift (west, north) taken out of each frame. What is out of view is NaN.
@@ -60,8 +60,18 @@ def coalign(observations: Iterable[Any], region: Region) -> NDCube:
         wcs, data = grid.wcs, np.array([follower.sample(follower.pixels(sky)) for follower in followers], "f4")
     times = Time([scan_time(follower, sky.mean((0, 1))) for follower in followers])
     clock = TimeTableCoordinate(times, names="time", physical_types="time").wcs
-    meta = {"jitter": np.array([follower.jitter for follower in followers]) * u.arcsec, "times": times}
-    return NDCube(data, CompoundLowLevelWCS(wcs, clock), unit=reference.observation.unit, meta=meta)
+    meta: dict[str, Any] = {
+        "frame_wcs": wcs,
+        "jitter": np.array([follower.jitter for follower in followers]) * u.arcsec,
+        "times": times,
+    }
+    meta |= {**grid.cards, LIMB_CHECK: grid.limb_check}
+    if cubes:
+        meta |= {
+            key: reference.observation.meta[key] for key in {"spectral_resolution"} & set(reference.observation.meta)
+        }
+        meta["rest_wavelength"] = H_ALPHA * u.AA
+    return Series(data, CompoundLowLevelWCS(wcs, clock), unit=reference.observation.unit, meta=meta)
 
 
 def _north_up_grid(disk: Disk, region: Region) -> Disk:
@@ -69,7 +79,9 @@ def _north_up_grid(disk: Disk, region: Region) -> Disk:
     pixels = disk.pixels_of(region) if isinstance(region, SkyCoord) and region.size > 1 else np.c_[columns, rows]
     sky = disk.to_sky(pixels)
     width, height = np.rint(np.ptp(sky, axis=0) / disk.scale).astype(int) + 1
-    return Disk((height, width), -sky.min(0) / disk.scale, disk.scale * np.eye(2), disk.viewpoint, disk.cards)
+    return Disk(
+        (height, width), -sky.min(0) / disk.scale, disk.scale * np.eye(2), disk.viewpoint, disk.cards, disk.limb_check
+    )
 
 
 def _common_wavelengths(cubes: list[HalphaCube], reference: HalphaCube) -> np.ndarray:

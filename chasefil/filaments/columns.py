@@ -36,6 +36,9 @@ CLOUD_COLUMNS: dict[str, Heading] = {
     "optical_depth": Heading("Median optical depth at the cloud's line centre", u.one),
     "doppler_width": Heading("Median Doppler width", u.AA),
     "fitted_share": Heading("Share of the area that the cloud model gave a value", u.one),
+    "mass": Heading("Mass of its hydrogen and helium, for an assumed thickness and ionisation", u.kg),
+    "mass_error": Heading("Error (1 sigma) of the mass, mostly from those assumptions", u.kg),
+    "equivalent_width": Heading("What it adds to the equivalent width of H-alpha in the Sun as a star", u.AA),
 }
 TIME: dict[str, Heading] = {"time": Heading("Start of the observation, in UTC", kind=Time)}
 TRACK: dict[str, Heading] = {"track": Heading("The filament's lasting identity; 0 is none", kind=int)}

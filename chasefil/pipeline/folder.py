@@ -11,6 +11,7 @@ from typing import Any
 import filelock
 
 from chasefil._util.files import PARTIAL_SUFFIX, PathLike, file_in, whole_file
+from chasefil.cloud.model import CloudModel
 from chasefil.exceptions import ChasefilError, ReadError
 from chasefil.readers.checks import reading
 from chasefil.results.migration import restore
@@ -91,7 +92,9 @@ def settle(store: Store, asked: dict[str, Any], weights: PathLike | None, overwr
         weights = next((path for path in known if path.exists() and _digest(path) == stored["weights_sha256"]), None)
     source = weights_file(weights)
     settings = {"weights_sha256": _digest(source)} | asked
-    changed = [key.removesuffix("_sha256") for key in stored if stored[key] != settings[key]]
+    # Format 1 records fewer of the cloud model's settings; the others were at their defaults.
+    before = stored and stored | {"cloud_model": CloudModel().settings | stored["cloud_model"]}
+    changed = [key.removesuffix("_sha256") for key in before if before[key] != settings[key]]
     if changed and not overwrite:
         remedy = "give those with --weights, or " * ("weights" in changed)
         raise ChasefilError(f"{store.folder} was made with other settings ({', '.join(changed)}); {remedy}{ADVICE}")

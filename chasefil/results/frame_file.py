@@ -17,7 +17,8 @@ from sunpy.map import GenericMap
 
 from chasefil._util.boxes import binned
 from chasefil._util.files import file_in, whole_file
-from chasefil.cloud.fit import QUANTITIES, CloudFit
+from chasefil.cloud.fit import OTHER_QUANTITIES, QUANTITIES, CloudFit
+from chasefil.cloud.mass import Slab
 from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.geometry.disk import Disk
@@ -32,6 +33,7 @@ from chasefil.tracking.frames import Frame
 from chasefil.visualization.pictures import grey_levels
 
 PREVIEW_SIDE = 1200  # pixels, at most
+_CLOUD_IMAGES = (*QUANTITIES, *OTHER_QUANTITIES, "flags")  # the last shows that the file is whole
 
 
 def summary_of(catalog: FilamentCatalog) -> dict[str, Any]:
@@ -101,7 +103,7 @@ def _write(
         parts.append(_byte_extension("DARKNESS", catalog.darkness.levels, disk.binned(catalog.darkness.factor)))
     if cloud is not None:
         images = SparseImages(disk.shape, cloud.pixels, cards)
-        for name in (*QUANTITIES, "flags"):
+        for name in filter(cloud.values.__contains__, _CLOUD_IMAGES):
             parts.append(images.extension(name.upper(), cloud.values[name], _fits_unit(cloud.unit_of(name))))
     with whole_file(path) as partial:
         partial.write_bytes(b"".join(parts))
@@ -192,10 +194,13 @@ class FrameFile:
             if stored is None:
                 return None
             disk, pixels, values = _disk(hdus["LABELS"]), np.flatnonzero(hdus["LABELS"].data), {}
-            for name in (*QUANTITIES, "flags"):
+            for name in filter(hdus.__contains__, _CLOUD_IMAGES):
                 image = hdus[name.upper()].data
                 values[name] = image.take(pixels).astype(image.dtype.newbyteorder("="))
                 del hdus[name.upper()].data
+        if "column_density" not in values:  # format 1
+            values["column_density"], values["column_density_error"] = Slab().column_density(values)
+            values["absorption"] = np.full_like(values["velocity"], np.nan)
         return CloudFit(disk, pixels, values, u.Unit(stored["unit"]), tuple(stored["ring"]), meta=stored["meta"])
 
 

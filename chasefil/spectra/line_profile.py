@@ -1,6 +1,31 @@
 """Measuring a spectral line without a model. Wavelengths rise, and run along the last axis of the spectra."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+
+class Line(NamedTuple):
+    """The line in a typical spectrum."""
+
+    #: In angstrom; NaN if there is none.
+    core: float = np.nan
+    #: Whether it is in absorption, with its wings centred on its core. A moving cloud shifts the core alone.
+    is_quiet_sun: bool = False
+
+
+def strong_line(wavelengths: np.ndarray, spectra: np.ndarray) -> Line:
+    """That of the median of some spectra (n, channel)."""
+    spectra = spectra[np.isfinite(spectra).all(1)]
+    if not len(spectra) or len(wavelengths) < 5:
+        return Line()
+    typical = np.median(spectra, axis=0)
+    ends = typical[[0, -1]]
+    is_dark = 0 < typical.min() < 0.75 * ends.min()
+    if not (is_dark or typical.max() - ends.max() > max(0.5 * abs(ends).max(), 5 * np.median(abs(np.diff(typical))))):
+        return Line()
+    core, whole = (float(line_moments(wavelengths, typical[None], depth)[1][0]) for depth in (0.3, 0.8))
+    return Line(core, bool(is_dark and abs(core - whole) < 0.1))
 
 
 def channel_weights(wavelengths: np.ndarray, center: float, width: float) -> np.ndarray:

@@ -24,12 +24,13 @@ from chasefil.visualization.pictures import images_at, turned_like
 
 _SUMMED = ("area", "length", "surface_area", "surface_length")
 _ERRORS = ("area_error", "length_error")
+_TOTALS = ("mass", "mass_error", "equivalent_width")
 _COLUMNS = {
     **TIME,
     "pieces": Heading("Number of the track's filaments in the frame", kind=int),
     **{name: SHAPE_COLUMNS[name] for name in ("x", "y", *_SUMMED)},
     **{name: RELIABILITY_COLUMNS[name] for name in _ERRORS},
-    **{name: CLOUD_COLUMNS[name] for name in ("velocity", "velocity_spread")},
+    **{name: CLOUD_COLUMNS[name] for name in ("velocity", "velocity_spread", *_TOTALS)},
 }
 
 
@@ -76,13 +77,14 @@ class Track:
                 mean = np.average([one["velocity"] for one in fitted], weights=weights)
                 squares = [one["velocity_spread"] ** 2 + (one["velocity"] - mean) ** 2 for one in fitted]
                 row |= {"velocity": mean, "velocity_spread": np.sqrt(np.average(squares, weights=weights))}
+                row |= {name: sum(one.get(name, np.nan) for one in fitted) for name in _TOTALS}
             rows.append(row)
         return make_table(rows, _COLUMNS)
 
     def plot(self) -> Figure:
-        """Draw area and length with their errors and, where it is known, velocity with its spread, against time."""
+        """Draw area, length and, where they are known, velocity and mass against time, with errors or spread."""
         table = self.to_table()
-        names = ["area", "length", *(["velocity"] if np.isfinite(table["velocity"]).any() else [])]
+        names = [name for name in ("area", "length", "velocity", "mass") if np.isfinite(table[name]).any()]
         figure = plotting.new_figure(7, 2.2 * len(names) + 0.5)
         hours = (table["time"] - table["time"][0]).to_value(u.hour)
         for axes, name in zip(figure.subplots(len(names), sharex=True), names, strict=True):
@@ -90,7 +92,7 @@ class Track:
             axes.errorbar(hours, table[name].value, spread, fmt="o-", markersize=4)
             axes.set_ylabel(plotting.axis_label(name.capitalize(), table[name].unit))
             if name != "velocity":
-                axes.set_ylim(0, 1.1 * table[name].value.max())
+                axes.set_ylim(0, 1.1 * np.nanmax(table[name].value + np.nan_to_num(spread)))
         axes.set_xlabel(f"Hours after {table['time'][0].isot[:19]}")
         figure.suptitle(f"Track {self.number}")
         return figure

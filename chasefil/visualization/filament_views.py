@@ -6,6 +6,7 @@ from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil.filaments.filament import Filament
+from chasefil.filaments.straightening import finite_mean
 
 
 def six_views(filament: Filament, image: GenericMap, velocity: GenericMap, ring: np.ndarray, margin: float) -> Figure:
@@ -31,10 +32,19 @@ def six_views(filament: Filament, image: GenericMap, velocity: GenericMap, ring:
 
     strip = filament.straighten(velocity)
     strip.plot(figure.add_subplot(grid[2:, 1]), "Velocity").set_title("Straightened")
-    profiles = {"Along": (strip.distance, strip.along()), "Across": (strip.offset, strip.across())}
-    for place, (name, (position, mean)) in zip((grid[2, 2], grid[3, 2]), profiles.items(), strict=True):
-        axes = figure.add_subplot(place)
+    # Samples beside the filament would be those of its neighbours.
+    own = np.where(filament.straighten(filament.disk.to_map(filament.to_mask() * 1.0)).data > 0.5, strip.data, np.nan)
+    along, across = figure.add_subplot(grid[2, 2]), figure.add_subplot(grid[3, 2])
+    for axes, name, (position, mean) in (
+        (along, "Along", (strip.distance, finite_mean(own, 0))),
+        (across, "Across", (strip.offset, finite_mean(own, 1))),
+    ):
         axes.axhline(0, color="0.7", linewidth=0.8)
-        axes.plot(position.value, mean.value, "k")
-        axes.set(xlabel=f"{name} the spine (arcsec)", ylabel="Mean (km/s)")
+        axes.plot(position.value, mean, "k", linewidth=1, label="mean", zorder=3)
+        axes.set(xlabel=f"{name} the spine (arcsec)", ylabel="Velocity (km/s)")
+    along.plot(strip.distance.value, own[len(own) // 2], ".", color="tab:red", markersize=3, label="on the spine")
+    offsets = np.broadcast_to(strip.offset.value[:, None], own.shape)
+    across.plot(offsets.ravel(), own.ravel(), ".", markersize=1.5, alpha=0.5, label="every pixel", rasterized=True)
+    along.legend(fontsize="small")
+    across.legend(fontsize="small")
     return figure

@@ -152,8 +152,10 @@ def test_failed_pixels_are_nan_and_flagged_and_two_components_keep_their_value()
 
 def test_prominences_and_filaments_without_surroundings_are_flagged():
     spectra = cloudy(OFFSETS, QUIET, *_clouds())
-    for center, flag in (((1100, 0), CloudFlag.OFF_DISK), ((0, 0), CloudFlag.NO_BACKGROUND)):
-        fit = CloudModel().fit(cube_of(spectra, REST + OFFSETS, center=center), np.ones((30, 40)))
+    beyond = CloudModel().fit(cube_of(spectra, REST + OFFSETS, center=(1100, 0)), np.ones((30, 40)))
+    with pytest.warns(chasefil.ChasefilWarning, match="no chromosphere nearby"):
+        whole = CloudModel().fit(cube_of(spectra, REST + OFFSETS), np.ones((30, 40)))
+    for fit, flag in ((beyond, CloudFlag.OFF_DISK), (whole, CloudFlag.NO_BACKGROUND)):
         assert (fit.flags.data == flag).all()
         assert np.isnan(fit.velocity.data).all()
 

@@ -75,3 +75,19 @@ def test_a_region_beyond_the_limb_keeps_its_place():
     maps = [sky_map(TEXTURE, center=(1400, 0), time=START + hours * u.hour) for hours in (0, 5)]
     series = chasefil.coalign(maps, np.s_[300:400, 300:400])
     assert series.data == pytest.approx(np.array([TEXTURE[300:400, 300:400]] * 2), abs=0.2)
+
+
+def test_a_slice_of_a_series_is_an_observation_again(sun):
+    scan = sun.scan()
+    cubes = [scan.cube(), sun.scan(72 * u.s).cube()]
+    x, y = np.argwhere(scan.labels == 1)[:, ::-1].T
+    box = np.s_[y.min() - 20 : y.max() + 20, x.min() - 20 : x.max() + 20]
+    series, mask = chasefil.coalign(cubes, box), scan.labels[box] == 1
+    for cube, inner in ((series[1], np.s_[:]), (series[-1, 3:, 2:], np.s_[2:]), (series[:, :, 2:][0], np.s_[2:])):
+        velocity = chasefil.CloudModel().fit(cube, mask[inner]).velocity.data
+        assert np.nanmedian(abs(velocity - scan.velocity.value[box][inner])) < 0.4
+    images = chasefil.coalign([cube.line_center() for cube in cubes], box)
+    assert images[1:, 2:].image(0).data == pytest.approx(series.image(1).data[2:], rel=0.02)
+    assert images[:, 2:].image(1).wcs.pixel_to_world(0, 0).Ty.arcsec == pytest.approx(
+        cubes[0].disk.to_sky(np.array([box[1].start, box[0].start + 2]))[1], abs=0.01
+    )
