@@ -15,6 +15,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 from astropy.io import fits
+from astropy.time import Time
 from astropy.wcs import WCS
 from scipy import ndimage, optimize
 
@@ -164,6 +165,23 @@ def _on(prepare: Callable[[Inputs], object], work: Callable[..., object], timer:
     return case
 
 
+def _on_track(work: Callable[..., object]) -> Case:
+    def case(inputs: Inputs) -> float:
+        catalogs = inputs.catalogs()
+        track, images = chasefil.FilamentTracker().track(catalogs)[1], [catalog.image for catalog in catalogs]
+        with warnings.catch_warnings(action="ignore"):
+            return best(lambda: work(track, images, inputs.scratch)) / len(images)
+
+    return case
+
+
+def _wave(_: Inputs) -> tuple[Time, u.Quantity]:
+    minutes = (95 * np.arange(6)[:, None] + 1.2 * np.arange(25)).ravel()
+    return Time("2023-09-16") + minutes * u.min, (
+        np.sin(minutes / 3) + np.random.default_rng(0).normal(size=150)
+    ) * u.one
+
+
 def _itself(inputs: Inputs) -> Inputs:
     return inputs
 
@@ -282,6 +300,17 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
     "evaluate, one image": (_on(_pair, lambda *pair: chasefil.FilamentSegmenter().evaluate(*pair[:2])), None),
     "track, each frame": (_track("overlap"), ("CSRT", _track("csrt"))),
     "coalign, two scans": (_on(Inputs.detected, lambda cube, found: chasefil.coalign([cube, cube], found[0])), None),
+    "fit_oscillation, 150 times": (_on(_wave, lambda *series: chasefil.fit_oscillation(*series)), None),
+    "time_distance, each frame": (_on_track(lambda track, images, _: track.time_distance(images)), None),
+    "motion, each frame": (_on_track(lambda track, *_: track.motion()), None),
+    "flow, each frame": (
+        _on_track(lambda track, images, _: chasefil.flow(chasefil.coalign(images, track.filaments[0]))),
+        None,
+    ),
+    "movie, each frame": (
+        _on_track(lambda track, images, folder: track.movie(images, folder / "a.mp4", overwrite=True)),
+        None,
+    ),
     "report, each scan": (
         lambda inputs: (
             _on(_finished_run, lambda run: chasefil.write_report(run, progress=False))(inputs) / len(inputs.scans)

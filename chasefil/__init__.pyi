@@ -50,6 +50,10 @@ from .training.training import train as train
 
 __citation__: str
 __version__: str
+from .dynamics.flow import Flow as Flow
+from .dynamics.flow import flow as flow
+from .dynamics.oscillation import Oscillation as Oscillation
+from .dynamics.oscillation import fit_oscillation as fit_oscillation
 from .dynamics.series import Series as Series
 from .dynamics.star import SunAsAStar as SunAsAStar
 from .dynamics.star import sun_as_a_star as sun_as_a_star

@@ -46,7 +46,14 @@ def test_the_tutorial_ends_with_an_eruption_and_a_report():
 
 @pytest.mark.usefixtures("_results")
 def test_the_page_on_archives():
-    assert run_page("how_to/archive")["series"].shape[0] == 4
+    assert len(run_page("how_to/archive")["filaments"]) > 5
+
+
+def test_the_page_on_motion(sun):
+    made = run_page("how_to/motion", cubes=[sun.scan(step * 72 * u.s, binning=8).cube() for step in range(10)])
+    assert np.median(made["motion"]["speed"]) < 10 * u.km / u.s
+    assert not made["wave"].significant
+    assert Path("eruption.mp4").stat().st_size > 10_000
 
 
 def test_the_page_on_spectra(sun):

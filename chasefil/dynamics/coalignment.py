@@ -21,7 +21,7 @@ from chasefil.geometry.regions import Region, region_pixels
 from chasefil.spectra.line_profile import channel_weights
 
 
-def coalign(observations: Iterable[Any], region: Region) -> Series:
+def coalign(observations: Iterable[Any], region: Region, *, align: bool = True) -> Series:
     """Cut one region out of many cubes or Maps, with differential rotation and jitter taken out.
 
     Parameters
@@ -31,6 +31,8 @@ def coalign(observations: Iterable[Any], region: Region) -> Series:
     region
         Two opposite corners as a SkyCoord, a filament, or any other region (see `HalphaCube.spectrum`). It is drawn
         on the observation nearest its own time, or on the earliest if it has none.
+    align
+        Whether to take out jitter, which is measured on the chromosphere around the region and never on filaments.
 
     Returns
     -------
@@ -49,7 +51,7 @@ def coalign(observations: Iterable[Any], region: Region) -> Series:
 
     grid = _north_up_grid(reference.disk, region)
     sky = grid.to_sky(np.stack(np.meshgrid(np.arange(grid.shape[1]), np.arange(grid.shape[0])), -1))
-    followers = steadied(followers, index, sky)
+    followers = steadied(followers, index, sky) if align else followers
     if cubes:
         wavelengths = _common_wavelengths(cubes, reference.observation)
         wcs = cube_wcs(grid, air_wavelengths(wavelengths[0], np.diff(wavelengths).mean()))

@@ -8,9 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 from astropy.time import Time
-from skimage.filters import window
+from scipy import ndimage
+from skimage.filters import apply_hysteresis_threshold, window
 from skimage.registration import phase_cross_correlation
 
+from chasefil._util.boxes import grown
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilWarning, InputError
 from chasefil.geometry.disk import Disk
@@ -18,8 +20,10 @@ from chasefil.geometry.rotation import carried
 from chasefil.geometry.viewpoint import Viewpoint
 from chasefil.readers.observations import disk_of, pixels_of_map
 
-#: Arcsec. Jitter is measured over a field at least this wide, so that the chromosphere outweighs what moves in it.
-CONTEXT = 200.0
+#: Arcsec. Jitter is measured over a field at least this wide, which holds chromosphere beside any filament.
+CONTEXT = 300.0
+#: Arcsec. Dark patches over this wide are left out as filaments, with this margin for their faint, moving edges.
+FILAMENT_WIDTH, FILAMENT_MARGIN = 6.0, 12.0
 LARGEST_PATCH = 600  # pixels a side
 LARGEST_JITTER = 30.0  # arcsec
 #: Correlations with the key frame: below the first the shift is not trusted, and below the second, as the
@@ -79,39 +83,59 @@ def steadied(followers: list[Follower], index: int, sky: np.ndarray) -> list[Fol
 
 
 def _steady(followers: list[Follower], patch: np.ndarray, step: float) -> Iterator[Follower]:
-    key = _texture(followers[0], patch)
+    key = _texture(followers[0], patch, step)
     yield followers[0]
     for follower in followers[1:]:
-        moved, texture = follower, _texture(follower, patch)
-        # The window pulls a large shift towards zero, so it is measured again once the frames nearly agree.
-        for _ in range(2 if key.any() and texture.any() else 0):
-            shift = phase_cross_correlation(key, texture, upsample_factor=50, normalization=None)[0]
+        moved, texture = follower, _texture(follower, patch, step)
+        # The window pulls a large shift towards zero, so it is measured again as the frames come to agree.
+        for _ in range(3 if all(map(np.any, _shared(key, texture))) else 0):
+            shift = phase_cross_correlation(*_shared(key, texture), upsample_factor=50, normalization=None)[0]
             moved = Follower(moved.observation, moved.disk, moved.reference, moved.jitter - shift[::-1] * step)
-            texture = _texture(moved, patch)
-        likeness = float((key * texture).sum())
+            if abs(shift).max() < 0.1:
+                break
+            texture = _texture(moved, patch, step)
+        likeness = float(np.prod(_shared(key, texture), 0).sum())
         if likeness < UNRELATED or np.hypot(*moved.jitter) > LARGEST_JITTER:
             message = f"The frame of {follower.disk.viewpoint.isot} is too unlike the others to measure its jitter."
             warnings.warn(message, ChasefilWarning, stacklevel=2)
-            moved, texture = follower, _texture(follower, patch)
+            moved = follower
         if likeness < STALE:
-            key = texture
+            key = _texture(moved, patch, step)
         yield moved
 
 
-def _texture(follower: Follower, patch: np.ndarray) -> np.ndarray:
-    """Fine structure of unit norm, clipped so that a moving filament counts for no more than the network does."""
+def _shared(first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
+    """Two textures at unit norm, where both have values. A hole that moved with its filament would pull the shift."""
+    weight = cv2.GaussianBlur(cv2.erode(((first != 0) & (second != 0)).astype("f4"), np.ones((7, 7))), (7, 7), 2)
+    return [one * weight / max(np.linalg.norm(one * weight), 1e-30) for one in (first, second)]
+
+
+def _filaments_in(values: np.ndarray, step: float) -> np.ndarray:
+    """Whatever is broad and dark, with a margin."""
+    known = np.isfinite(values)
+    if not known.any():
+        return known
+    smooth = cv2.GaussianBlur(np.where(known, values, np.median(values[known])), (0, 0), FILAMENT_WIDTH / 2 / step)
+    coarse = cv2.resize(smooth, None, fx=min(step / 12, 1), fy=min(step / 12, 1), interpolation=cv2.INTER_AREA)
+    depth = cv2.resize(ndimage.median_filter(coarse, 9, mode="nearest"), smooth.shape[::-1]) - smooth
+    scatter = 1.48 * np.median(abs(depth[known]))
+    return grown(apply_hysteresis_threshold(depth, 2 * scatter, 3.5 * scatter), FILAMENT_MARGIN / step)
+
+
+def _texture(follower: Follower, patch: np.ndarray, step: float) -> np.ndarray:
+    """The chromosphere's fine structure; 0 elsewhere. Clipped, so that a flare counts for no more than network."""
     values = follower.sample(follower.pixels(patch))
-    known = np.isfinite(values).astype("f4")
-    values = np.nan_to_num(values)
+    known = (np.isfinite(values) & ~_filaments_in(values, step)).astype("f4")
+    values = np.nan_to_num(values) * known
     fine, broad = (
         cv2.GaussianBlur(values, (0, 0), sigma) / np.maximum(cv2.GaussianBlur(known, (0, 0), sigma), 1e-3)
-        for sigma in (1, 6)
+        for sigma in (1, 4)
     )
     detail = (fine - broad) * known
     limit = 1.5 * detail.std()
     detail = detail.clip(-limit, limit) * window(("tukey", 0.5), detail.shape[0])[:, None]
     detail *= window(("tukey", 0.5), detail.shape[1])
-    return detail / max(np.linalg.norm(detail), 1e-30)
+    return detail
 
 
 def scan_time(follower: Follower, sky: np.ndarray) -> Time:

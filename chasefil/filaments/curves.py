@@ -62,3 +62,9 @@ def sample_finite(image: np.ndarray, points: np.ndarray) -> np.ndarray:
     finite = np.isfinite(part)
     total, weight = (sample(values, points - corner) for values in (np.where(finite, part, 0), finite.astype("f4")))
     return np.divide(total, weight, out=np.full_like(total, np.nan), where=weight >= 0.5)
+
+
+def mean_tilt(tilts: np.ndarray, weights: np.ndarray) -> float:
+    """The mean of directions in degrees, of which -90 and 90 are one; NaN if none is known."""
+    total = np.nansum(weights * np.exp(2j * np.radians(tilts)))
+    return float(np.degrees(np.angle(total)) / 2) if total else np.nan

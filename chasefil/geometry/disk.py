@@ -147,7 +147,8 @@ class Disk:
     def _shares_line_of_sight(self, observer: Any) -> bool:
         if observer is None or isinstance(observer, str):
             return observer in (None, "earth")
-        return Viewpoint.of(observer, self.viewpoint.time).is_near(self.viewpoint)
+        view = Viewpoint.of(observer, self.viewpoint.time if observer.obstime is None else observer.obstime)
+        return view.is_near(self.viewpoint) or (view.is_at_earth and self.viewpoint.is_at_earth)
 
     def mu(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> np.ndarray:
         """μ = √(1 − (r/R)²) with R the H-alpha limb, and 0 beyond it: on the whole grid, or at the given pixels."""

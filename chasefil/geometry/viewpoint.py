@@ -115,6 +115,16 @@ class Viewpoint:
         """The photosphere's apparent radius in arcsec."""
         return float(np.arcsin(SOLAR_RADIUS / self.distance) / ARCSEC)
 
+    @property
+    def kilometres_per_arcsec(self) -> float:
+        """On the sky, at the front of the Sun."""
+        return ARCSEC * (self.distance - SOLAR_RADIUS) / 1e3
+
+    @cached_property
+    def is_at_earth(self) -> bool:
+        """Whether the observer is on or around the Earth."""
+        return self.is_near(Viewpoint.earth(self.time))
+
     def to_globe(self, sky: np.ndarray, radius: float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Stonyhurst longitude and latitude (degrees) and μ of ``sky`` points (..., 2) in arcsec; NaN off the disk.
 

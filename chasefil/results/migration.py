@@ -60,7 +60,7 @@ def restore(store: Store, run: Run, *, skip_damaged: bool, counted: Callable[[li
 
 
 def _keep_events(store: Store, events: QTable, sightings: dict[int, list[int]], frames: dict[str, int]) -> None:
-    """Format 1 did not say which events were settled. Those near the end are left for tracking to find again."""
+    """Format 1 did not say which events were settled. Those near the end, but for eruptions, are found again."""
     ledger = store.ledger
     settled = Update.settled_before(ledger)
     for row, time in zip(events, events["time"].isot if len(events) else (), strict=True):
@@ -68,8 +68,11 @@ def _keep_events(store: Store, events: QTable, sightings: dict[int, list[int]], 
         if shown is None or not sightings[track]:
             continue
         days = ledger.entry(shown).days
-        if row["confirmed"] if "confirmed" in row.colnames else days < settled:
+        if row["confirmed"] if "confirmed" in row.colnames else name == "erupted" or days < settled:
             earlier = [one for one in sightings[track] if ledger.entry(one).days < days]
             seen = earlier[-1] if earlier and name not in ("formed", "rotated_in") else sightings[track][0]
             lost = float(row["lost_fraction"]) if "lost_fraction" in row.colnames else np.nan
-            ledger.record(event_of(ledger, name, track, int(row["other_track"]), (shown, seen, seen), lost), True)
+            ledger.record(
+                event_of(ledger, name, track, int(row["other_track"]), (shown, seen, seen), {"lost_fraction": lost}),
+                True,
+            )

@@ -30,7 +30,9 @@ EVENT_COLUMNS = {
     **{name: SHAPE_COLUMNS[name] for name in ("x", "y", "longitude", "latitude")},
     "position_angle": Heading("Of the centroid, anticlockwise from solar north, from 0 to 360", u.deg),
     "area": Heading("Area on the sky, when it was last whole", u.arcsec**2),
-    "lost_fraction": Heading("Of its usual area, for disappeared and erupted", u.one),
+    "lost_fraction": Heading(
+        "The share of that area which has gone; NaN for other events, or while an eruption is in its place", u.one
+    ),
     "confirmed": Heading("False while later frames could still withdraw the event", kind=bool),
 }
 

@@ -37,7 +37,7 @@ class CsrtLinker:
         verdict, unused = Verdict({one.label: 0 for one in frame.filaments}, [], []), count(self.ledger.next_track())
         for box, members in groups:
             overlap, parent = max(((_overlap(box, old), seen) for old, seen in carried), default=(0, members[0]))
-            track = (overlap and self.ledger.track_of(parent)) or next(unused)
+            track = (self.ledger.track_of(parent) if overlap else 0) or next(unused)
             verdict.names.update({member.label: track for member in members})
             if overlap:
                 verdict.parents.append((members[0].label, parent))
@@ -85,5 +85,7 @@ def _carried(box: Rectangle, before: np.ndarray | None, after: np.ndarray) -> Re
     return (left, bottom, width, height) if found else (0, 0, 0, 0)
 
 
-def _overlap(first: Rectangle, second: Rectangle) -> int:
-    return int(cv2.rectangleIntersectionArea(first, second))
+def _overlap(first: Rectangle, second: Rectangle) -> float:
+    """Intersection over union."""
+    shared = cv2.rectangleIntersectionArea(first, second)
+    return shared / (first[2] * first[3] + second[2] * second[3] - shared)

@@ -1,34 +1,34 @@
 """What happens to each track, read one frame at a time. The documentation's page on tracking spells out the rules.
 
-An event that later frames could withdraw stays open as a `_Case`. Each new frame is put to the open cases, and no
-frame is read again except to date a change.
+An event that later frames could withdraw stays open as a `_Case`, and each new frame is put to the open cases.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, field
-from itertools import takewhile
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.pieces import SMALLEST_TRACKED
-from chasefil.tracking.frames import Frame, remembered
+from chasefil.tracking.flight import shift_between
+from chasefil.tracking.frames import REMEMBERED_DAYS, SPACING, Frame, remembered
 from chasefil.tracking.ledger import Event, Ledger, pack_state, unpack_state
-from chasefil.tracking.overlap import Verdict
-from chasefil.tracking.places import LIMB_MU, Footprint, Place
+from chasefil.tracking.overlap import PIECE_GAP, Verdict
+from chasefil.tracking.places import Footprint, Place
 
-REMNANT = 0.4  # the share of its recent area below which a filament counts as gone
-#: Days over which a loss must last, as far as the frames go; after an eruption a channel refills in a few days.
-WATCH_DAYS = 2.2
-#: The frames of a watch that are looked at, from 0: at a cadence of a minute, a watch holds a thousand.
-WATCH_SAMPLES = np.unique(np.round(1.5 ** np.arange(30)).astype(int) - 1).tolist()
-RECENT_DAYS = 4 / 24  # longer than an eruption takes, so that one seen in many small steps is still a sudden loss
-STEADY = 0.7  # of its recent area, which a filament must still have had if only one frame shows it gone
-CERTAIN_AREA = 1000.0  # arcsec²: a smaller filament that is seen only once may be noise
-ERUPTING_SHARE, ERUPTION_DAYS = 0.3, 3 / 24
+#: A loss is an event if it takes this many arcsec², or this share of a filament. Smaller parts often come and go.
+LARGE, MOST = 1000.0, 0.6
+#: Arcsec² a day. Filaments smaller than this, times the pause between two frames, seldom outlast the pause.
+TURNOVER = 650.0
+RECENT_DAYS = 3 / 24  # longer than an eruption takes, so that one seen in many small steps is still one loss
+#: A filament erupts if this share of it moves faster than so many km/s, which flows in a quiescent one do not reach.
+ERUPTING_SHARE, ERUPTING_SPEED = 0.3, 20.0
+#: Across the sky it must cover this many arcsec, which is more than seeing shifts it, within this many days.
+LEAST_FLIGHT, FLIGHT_DAYS = 15.0, 0.5 / 24
 #: A pause between valid frames is a data gap if it is over this many usual pauses and this many days, and always
 #: if it is over the last.
 GAP_PAUSES, GAP_DAYS, ALWAYS_GAP_DAYS = 2.5, 1.25, 3.0
@@ -36,32 +36,24 @@ USUAL_PAUSES = 30  # the latest, whose median is the usual one
 
 
 class _Seen(NamedTuple):
-    """A track in one step of the sequence: its area as at disk centre, and whether it moved as in an eruption."""
+    """A track in one step of the sequence: its area, and its centroid in arcsec."""
 
     step: int
     area: float
-    fast: bool
+    x: float
+    y: float
 
 
 @dataclass
 class _Case:
-    """A change to a track that was last as before at ``step``, with the event that it amounts to so far."""
+    """An event that ``step`` first showed."""
 
     track: int
     step: int
-    event: Event | None = None
-    #: Whether the track must be over for good, rather than dwindle to under ``REMNANT`` of its ``usual`` area.
-    must_end: bool = True
-    usual: float = 0.0
-    #: For a loss that only an empty place can prove: the step of its footprint, and what each sample showed.
-    whole: int | None = None
-    empty: list[bool] = field(default_factory=list)
-
-
-def _unforeshortened_area(filament: Filament) -> float:
-    """In arcsec², as at disk centre, so that turning towards the limb is not taken for fading."""
-    rows, columns = (np.array([(side.start + side.stop) / 2]) for side in filament.box)
-    return float(filament.area.value / max(filament.disk.mu(rows, columns)[0], LIMB_MU))
+    event: Event
+    #: For a loss, the step of the footprint that is looked for, and by how many frames those that show it gone lead.
+    whole: int = -1
+    lead: int = 0
 
 
 class Chronicle:
@@ -78,11 +70,11 @@ class Chronicle:
         self.unproven: dict[int, int] = {}
         if state is not None:
             (unproven, *cases), seen = unpack_state(state)
-            for track, step, area, fast in seen.tolist():
-                self.histories[int(track)].append(_Seen(int(step), area, bool(fast)))
+            for track, step, *rest in seen.tolist():
+                self.histories[int(track)].append(_Seen(int(step), *rest))
             self.unproven = dict(unproven)
             self.losses, self.mergers, self.splits = (
-                {track: _Case(track, step, event and Event(*event), *rest) for track, step, event, *rest in kind}
+                {track: _Case(track, step, Event(*event), *rest) for track, step, event, *rest in kind}
                 for kind in cases
             )
 
@@ -94,7 +86,7 @@ class Chronicle:
 
     def unconfirmed(self) -> list[Event]:
         """The events that later frames could still withdraw."""
-        return [case.event for kind in (self.losses, self.mergers, self.splits) for case in kind.values() if case.event]
+        return [case.event for kind in (self.losses, self.mergers, self.splits) for case in kind.values()]
 
     def add(self, step: int, verdict: Verdict) -> list[Event]:
         """Take in the next step, and give the events that it confirms."""
@@ -102,20 +94,17 @@ class Chronicle:
         for filament in self._frame(step).filaments:
             present[verdict.names[filament.label]].append(filament)
         present.pop(0, None)
-        before = [track for track, history in self.histories.items() if history[-1].step == step - 1]
         newborn = [track for track in present if track not in self.histories and self._is_born_at(track, step)]
         for track, pieces in present.items():
-            shares = np.nan_to_num([one.known.get("fast_share", 0) for one in pieces])
-            fast = bool(
-                shares.any() and np.average(shares, weights=[one.area.value for one in pieces]) >= ERUPTING_SHARE
-            )
-            self.histories[track].append(_Seen(step, sum(map(_unforeshortened_area, pieces)), fast))
+            footprint = Footprint.of(pieces, self._frame(step))
+            self.histories[track].append(_Seen(step, footprint.area, *footprint.sky.mean(0).tolist()))
 
         confirmed = [*self._beginnings(step, newborn, present), *self._review(step, present)]
         if not self._is_after_gap(step):
-            for track in before:
-                if track not in self.unproven and not (track in self.losses and self.losses[track].event):
-                    self._open_loss(track, step - 1)
+            for track in self.histories.keys() - self.unproven.keys() - self.losses.keys():
+                self._open_loss(track, step)
+            for track in sorted(present, key=lambda track: -self.histories[track][-1].area):
+                self._note_flight(track, step, present[track])
         self._open_splits_and_mergers(step, verdict, present)
         confirmed += [
             self._event("same_as", younger, step, self._last(younger), other=older)
@@ -145,31 +134,22 @@ class Chronicle:
         pauses = np.diff([entry.days for entry in self.ledger.sequence[max(step - USUAL_PAUSES, 0) : step + 1]])
         return bool(pauses[-1] > min(GAP_PAUSES * np.median(pauses), ALWAYS_GAP_DAYS))
 
-    def _is_watched(self, step: int, other: int) -> bool:
-        """Whether ``other`` shows if a change at ``step`` lasts: it is the next step, or one soon beyond."""
-        apart, days = abs(other - step), abs(self._days(step, other))
-        return apart <= 1 or (days <= WATCH_DAYS and bool(remembered(apart, days)))
+    def _watch_back(self, step: int) -> int:
+        """The earliest step within the watch before one, or else the step before it."""
+        sequence = self.ledger.sequence
+        return min(bisect_left(sequence, (sequence[step].days - REMEMBERED_DAYS,)), step - 1)
 
     def _footprint(self, track: int, step: int) -> Footprint:
         return footprint_of(self.ledger, track, self.ledger.sequence[step].id)
 
-    def _event(
-        self,
-        name: str,
-        track: int,
-        step: int,
-        seen: int,
-        whole: int | None = None,
-        other: int = 0,
-        lost: float = np.nan,
-    ) -> Event:
+    def _event(self, name: str, track: int, step: int, seen: int, whole: int | None = None, other: int = 0) -> Event:
         shown, seen, whole = (self.ledger.sequence[one].id for one in (step, seen, seen if whole is None else whole))
-        return event_of(self.ledger, name, track, other, (shown, seen, whole), lost)
+        return event_of(self.ledger, name, track, other, (shown, seen, whole), {})
 
     def _beginnings(self, step: int, newborn: Sequence[int], present: dict[int, list[Filament]]) -> Iterator[Event]:
         proven = [(track, self.unproven.pop(track)) for track in present if track in self.unproven]
         for track in newborn:
-            if sum(one.area.value for one in present[track]) >= CERTAIN_AREA:
+            if self.histories[track][-1].area >= LARGE:
                 proven.append((track, step))
             else:
                 self.unproven[track] = step
@@ -180,109 +160,160 @@ class Chronicle:
             before = Place(footprint, self._frame(first - 1))
             if before.where == "east":
                 yield self._event("rotated_in", track, first, first)
-            elif not before.is_occupied:
-                watch = range(first - 1, self._watch_back(first) - 1, -1)
-                samples = sorted({*takewhile(len(watch).__gt__, WATCH_SAMPLES), len(watch) - 1})
-                places = (Place(footprint, self._frame(watch[sample])) for sample in samples)
-                empty = [place.is_empty for place in takewhile(lambda place: place.where == "disk", places)]
-                if steps := self._empty_steps(footprint, watch, samples, empty):
-                    yield self._event("formed", track, steps[0] + 1, first)
+            elif not before.is_occupied and (since := self._filled_since(footprint, first)) is not None:
+                yield self._event("formed", track, since, first)
 
-    def _watch_back(self, step: int) -> int:
-        """The earliest step of the watch that runs back from one."""
-        return bisect_left(range(step), True, key=lambda earlier: self._is_watched(step, earlier))
+    def _filled_since(self, footprint: Footprint, first: int) -> int | None:
+        """The step at which a place ceased to be empty; None unless it was empty early in the watch before."""
 
-    def _empty_steps(self, footprint: Footprint, watch: range, samples: Sequence[int], empty: Sequence[bool]) -> range:
-        """The far part of a watch, in which a filament's place is empty.
+        def is_empty(step: int) -> bool:
+            return Place(footprint, self._frame(step)).repointed().is_empty
 
-        Chance darkens or clears a place in a frame now and then, so the cut is the one that most samples agree with.
-        """
-        cut = len(empty) - int(np.cumsum(np.r_[0, np.where(empty[::-1], 1, -1)]).argmax())
-        if cut == len(empty):
-            return range(0)
-        between = samples[cut - 1] + 1 if cut else 0, samples[cut]
-        first = bisect_left(watch, True, *between, key=lambda step: Place(footprint, self._frame(step)).is_empty)
-        steps = watch[first : samples[len(empty) - 1] + 1]
-        return range(0) if self._is_after_gap(steps[0] + (watch.step < 0)) else steps
+        # Chance clears a place in a frame now and then, so the early steps vote.
+        watch = range(self._watch_back(first), first)
+        early = watch[: len(watch) // 4 + 1]
+        if 2 * sum(map(is_empty, votes := early[:: len(early) // 5 + 1])) <= len(votes):
+            return None
+        since = watch[0] + bisect_left(watch, True, 1, key=lambda step: not is_empty(step))
+        return None if self._is_after_gap(since) else since
+
+    def _whole(self, track: int, step: int) -> int | None:
+        """The step, shortly before this one, that shows a track at its usual size."""
+        past = [one for one in self.histories[track] if one.step < step]
+        if not past:
+            return None
+        recent = past[bisect_left(past, -RECENT_DAYS, key=lambda one: self._days(past[-1].step, one.step)) :]
+        usual = np.median([one.area for one in recent])
+        return next(one.step for one in recent if one.area >= usual)
+
+    def _lost_part(self, track: int, whole: int, step: int, pause: float) -> Place | None:
+        """The part of a track's place that no filament holds any more, if it is enough for an event."""
+        footprint = self._footprint(track, whole)
+        place = Place(footprint, self._frame(step))
+        least = min(LARGE, max(MOST * footprint.area, TURNOVER * pause))
+        return place.vacated(least) and place.repointed().vacated(least)
+
+    def _loss(self, case: _Case, part: Place) -> Event:
+        """A case's event, with the position and the share of the part that is now lost."""
+        event, frame = case.event, part.footprint.frame
+        lost: dict[str, Any] = {"lost_fraction": part.footprint.area / event.values["area"]}
+        lost["pixel"] = frame.disk.to_pixels(part.footprint.sky.mean(0)).tolist()
+        return event_of(self.ledger, event.name, case.track, 0, (event.frame, event.seen, event.whole), lost)
 
     def _open_loss(self, track: int, step: int) -> None:
-        """Open a case if a track that was seen at ``step`` has gone, or mostly gone, in the step after."""
-        history = self.histories[track]
-        left = history[-1].area if history[-1].step > step else 0
-        if left >= REMNANT * max(one.area for one in history):
+        whole = self._whole(track, step)
+        if whole is None:
             return
-        past = history[:-1] if left else history
-        recent = past[
-            min(max(len(past) - 3, 0), bisect_left(past, -RECENT_DAYS, key=lambda one: self._days(step, one.step))) :
-        ]
-        usual = float(np.median([one.area for one in recent]))
-        if left and (left >= REMNANT * usual or usual < CERTAIN_AREA):
+        seen = max(one.step for one in self.histories[track] if one.step < step)
+        # A filament that the detector has lost, but that is still dark, may go later.
+        if seen < self._watch_back(step):
             return
-        whole = max(one.step for one in recent if one.area >= usual)
-        footprint = self._footprint(track, whole)
-        before, after = (Place(footprint, self._frame(one)) for one in (step, step + 1))
-        case = _Case(track, step, None, usual < CERTAIN_AREA, usual)
-        if after.where == "west" and not left:
-            self.losses[track] = _Case(track, step, self._event("rotated_out", track, step + 1, step, whole))
-        elif before.where != "disk" or after.where != "disk" or after.is_occupied:
-            return
-        elif any(one.fast and self._days(one.step, step) <= ERUPTION_DAYS for one in history):
-            case.event = self._event("erupted", track, step + 1, step, whole, lost=1 - left / usual)
-            self.losses[track] = case
-        # What is in view for one frame alone may never have been there.
-        elif step == 0 or any(Place(footprint, self._frame(one.step)).where == "disk" for one in recent[:-1]):
-            case.whole, self.losses[track] = whole, case
-            self._sample(case, step + 1)
+        part = self._lost_part(track, whole, step, self._days(seen, step))
+        if part is not None and part.is_empty and part.has_lost_matter:
+            event = self._event("disappeared", track, step, seen, whole)
+            case = self.losses[track] = _Case(track, step, event, whole, lead=1)
+            case.event = self._loss(case, part)
+        elif self._last(track) == step - 1 and Place(self._footprint(track, whole), self._frame(step)).where == "west":
+            self.losses[track] = _Case(track, step, self._event("rotated_out", track, step, seen, whole))
 
-    def _sample(self, case: _Case, step: int) -> None:
-        """Look at a lost filament's place, if this step is the next sample of its watch."""
-        if case.whole is None or step - case.step - 1 != WATCH_SAMPLES[len(case.empty)]:
+    def _note_flight(self, track: int, step: int, pieces: Sequence[Filament]) -> None:
+        """Open an eruption if a track moves fast, or make one of a loss that has just begun."""
+        case = self.losses.get(track)
+        if case is not None and (case.event.name != "disappeared" or self._days(case.step, step) > RECENT_DAYS):
             return
-        footprint = self._footprint(case.track, case.whole)
-        place = Place(footprint, self._frame(step))
-        if place.where != "disk":  # and then no later step is the next sample
+        shares = np.nan_to_num([one.known.get("fast_share", 0) for one in pieces])
+        fast_area = float(shares @ [one.area.value for one in pieces])
+        is_fast = fast_area >= min(ERUPTING_SHARE * self.histories[track][-1].area, LARGE)
+        first = step if is_fast else self._took_off(track, step, pieces)
+        whole = None if first is None else self._whole(track, first)
+        if first is None or whole is None or track in self.unproven or self._is_crossed(track, step):
             return
-        case.empty.append(place.is_empty)
-        steps = self._empty_steps(footprint, range(case.step + 1, step + 1), WATCH_SAMPLES, case.empty)
-        if len(steps) > 1 or (steps and self._was_steady(case.track, steps[0] - 1)):
-            left = max((one.area for one in self.histories[case.track] if one.step >= steps[0]), default=0)
-            case.event = self._event(
-                "disappeared", case.track, steps[0], case.step, case.whole, lost=1 - left / case.usual
-            )
-        else:
-            case.event = None
+        seen = max(one.step for one in self.histories[track] if one.step < first)
+        self.losses[track] = _Case(track, first, self._event("erupted", track, first, seen, whole), whole)
+        self._sample(self.losses[track], step)
 
-    def _was_steady(self, track: int, last: int) -> bool:
-        """Whether a filament held its size up to ``last``. One that has just dwindled or flickered may well return."""
-        areas, born = {one.step: one.area for one in self.histories[track]}, self.ledger.born(track)
-        steps = range(last, self._watch_back(last) - 1, -1)
-        lately = [areas.get(step, 0) for step in steps if self.ledger.sequence[step].days >= born]
-        return lately[0] >= STEADY * float(np.median(lately)) and min(lately) >= REMNANT * max(lately)
+    def _is_erupting(self, track: int) -> bool:
+        return track in self.losses and self.losses[track].event.name == "erupted"
+
+    def _is_crossed(self, track: int, step: int) -> bool:
+        """Whether another's eruption has just touched a track, whose outline then says nothing of its own motion."""
+        own = KDTree(self._footprint(track, step).sky)
+        return any(
+            own.query(self._footprint(other, one.step).sky)[0].min() < PIECE_GAP
+            for other in filter(self._is_erupting, self.losses)
+            for one in self.histories.get(other, [])[-3:]
+            if self._days(one.step, step) <= FLIGHT_DAYS
+        )
+
+    def _took_off(self, track: int, step: int, pieces: Sequence[Filament]) -> int | None:
+        """The first step of a fast motion across the sky that has lasted until this one, if there is one."""
+        frame, (*past, now) = self._frame(step), self.histories[track]
+        speed = ERUPTING_SPEED * 86400 / frame.viewpoint.kilometres_per_arcsec  # arcsec a day
+        for index, then in reversed(list(enumerate(past[:-1]))):
+            if (days := self._days(then.step, step)) > FLIGHT_DAYS:
+                return None
+            least, shift = max(LEAST_FLIGHT, speed * days), np.array([now.x - then.x, now.y - then.y])
+            # The centroid is only a quick sign: a part that moves shifts it by its share.
+            # Seeing and the detector make single jumps, so half way in time it must have been on its way.
+            half_way = past[(index + len(past)) // 2]
+            progress = np.array([half_way.x - then.x, half_way.y - then.y]) @ shift / (shift @ shift + 1e-9)
+            if 0.1 < progress < 0.8 and np.hypot(*shift) >= ERUPTING_SHARE * least:
+                place = Place(self._footprint(track, then.step), frame, self._jitter(then.step, step))
+                moved = _moved(place, Footprint.of(pieces, frame))
+                if moved is not None and np.hypot(*moved) >= least:
+                    return then.step + 1
+                if np.hypot(*shift) >= 2 * LEAST_FLIGHT:
+                    return None
+        return None
+
+    def _jitter(self, first: int, last: int) -> tuple[float, float]:
+        """The shift, beyond rotation, that three tracks or more share between two steps."""
+        pairs = np.array(
+            [
+                (one.x, one.y, history[-1].x, history[-1].y)
+                for history in self.histories.values()
+                for one in history[max(first - last - 1, -len(history)) :][:1]
+                if (one.step, history[-1].step) == (first, last)
+            ]
+        )
+        if len(pairs) < 3:
+            return 0, 0
+        turned = Place(Footprint(pairs[:, :2], 0, self._frame(first)), self._frame(last)).sky
+        return tuple(np.median(pairs[:, 2:] - turned, axis=0))
+
+    def _sample(self, case: _Case, step: int) -> bool:
+        """Put a frame to an open loss, and give whether the loss stands."""
+        place = Place(self._footprint(case.track, case.whole), self._frame(step))
+        part = self._lost_part(case.track, case.whole, step, self._days(case.step - 1, case.step))
+        if part is not None and part.is_empty:
+            case.event, case.lead = self._loss(case, part), case.lead + 1
+        elif case.event.name == "erupted" and not case.lead:  # it has yet to leave its place
+            return self._days(case.step, step) <= RECENT_DAYS
+        elif part is not None or place.where == "disk":
+            case.lead = case.lead - 1 if part is not None else 0
+        return case.lead > 0
 
     def _review(self, step: int, present: dict[int, list[Filament]]) -> Iterator[Event]:
         """Withdraw, confirm or carry on each open case."""
         splits, self.splits = self.splits, {}
         # A gap that closes again in the next frame was the detection's, not the filament's.
-        yield from (case.event for track, case in splits.items() if case.event and len(present.get(track, ())) > 1)
+        yield from (case.event for track, case in splits.items() if len(present.get(track, ())) > 1)
         for cases in (self.losses, self.mergers):
             for track, case in list(cases.items()):
-                is_watched = self._is_watched(case.step, step)
-                is_open = remembered(step - case.step, self._days(case.step, step)) if case.must_end else is_watched
-                if (
-                    is_open
-                    and track in present
-                    and (case.must_end or self.histories[track][-1].area >= REMNANT * case.usual)
-                ):
+                if case.whole < 0:  # an ending, which stands unless the track returns
+                    is_open = bool(remembered(step - case.step + 1, self._days(case.step - 1, step)))
+                    stands = not (is_open and track in present)
+                else:
+                    is_open = self._days(case.step, step) <= REMEMBERED_DAYS
+                    is_small = case.event.values["area"] < LARGE and step == case.step + 1
+                    is_sampled = is_open or not case.lead or (is_small and not self._is_after_gap(step))
+                    stands = not is_sampled or self._sample(case, step)
+                if not (stands and is_open):
                     del cases[track]
-                    continue
-                if is_watched:
-                    self._sample(case, step)
-                if not is_open:
-                    del cases[track]
-                    if case.event:
-                        # What is left is the track's size from now on, or the same loss would be found again.
-                        self.histories[track][:] = [one for one in self.histories[track] if one.step > case.step]
-                        yield case.event
+                if stands and not is_open:
+                    yield case.event
+                    # What is left is the track from now on, or the same loss would be found again.
+                    self.histories[track][:] = [one for one in self.histories[track] if one.step >= step - 1]
                     if not self.histories[track]:
                         del self.histories[track]
 
@@ -292,38 +323,62 @@ class Chronicle:
         names = {frame: self.ledger.names(frame) for frame in {parent.frame for _, parent in verdict.parents}}
         for label, parent in verdict.parents:
             track, other = verdict.names[label], names[parent.frame][parent.label]
+            if other in self.losses or self._is_erupting(track):  # that says more
+                continue
             if track == other and parent.frame == last and areas[label] >= SMALLEST_TRACKED:
-                children[track, parent].append(label)
+                children[track, parent.label].append(label)
             elif other not in present and other in self.histories and other not in self.mergers:
                 seen = self._last(other)
-                pieces = self._footprint(other, seen).pieces if self.ledger.sequence[seen].id == parent.frame else ()
+                pieces = self._frame(seen).filaments if self.ledger.sequence[seen].id == parent.frame else ()
                 if any(one.label == parent.label and one.area.value >= SMALLEST_TRACKED for one in pieces):
-                    self.mergers[other] = _Case(other, seen, self._event("merged", other, step, seen, other=track))
-        for (track, _), labels in children.items():
+                    self.mergers[other] = _Case(other, seen + 1, self._event("merged", other, step, seen, other=track))
+        for (track, label), labels in children.items():
             if len(labels) > 1:
-                self.splits[track] = _Case(track, step - 1, self._event("split", track, step, step - 1))
+                before = self._frame(step - 1)
+                parent = Footprint.of([one for one in before.filaments if one.label == label], before)
+                gap = Place(parent, self._frame(step)).vacated(SMALLEST_TRACKED / 4)
+                if gap is not None and gap.is_empty:
+                    self.splits[track] = _Case(track, step, self._event("split", track, step, step - 1))
 
     def _forget(self, step: int) -> None:
-        """Keep of each track what a later rule can ask for: the longest watch, and three sightings before it."""
-        oldest = min(self._watch_back(max(step - 1, 0)), step - 1)
+        """Keep of each track what a later rule can ask for."""
         for track, history in list(self.histories.items()):
             last = history[-1].step
             if not remembered((step - last) // 2, self._days(last, step) / 2):
                 del self.histories[track]
                 self.unproven.pop(track, None)
-            elif len(history) > 4 and history[3].step < oldest:
+            while len(history) > 2 and self._days(history[0].step, history[-2].step) > RECENT_DAYS + FLIGHT_DAYS:
                 del history[0]
+
+
+def _moved(place: Place, now: Footprint) -> np.ndarray | None:
+    """The shift of a filament from its place, or else that of the part which has left it."""
+    shift = shift_between(place.sky, now.sky)
+    if shift is None and now.area >= LARGE:
+        left = KDTree(now.sky).query(place.sky)[0] > SPACING
+        come = KDTree(place.sky).query(now.sky)[0] > SPACING
+        if min(left.mean() * place.footprint.area, come.mean() * now.area) >= min(ERUPTING_SHARE * now.area, LARGE):
+            return shift_between(place.sky[left], now.sky[come])
+    return shift
 
 
 def footprint_of(ledger: Ledger, track: int, frame: int) -> Footprint:
     """A track's pieces in the frame of that id."""
     names, held = ledger.names(frame), ledger.frame(frame)
-    return Footprint([one for one in held.filaments if names.get(one.label) == track], held)
+    return Footprint.of([one for one in held.filaments if names.get(one.label) == track], held)
 
 
-def event_of(ledger: Ledger, name: str, track: int, other: int, frames: tuple[int, int, int], lost: float) -> Event:
-    """An event with its columns. ``frames`` are as in `Event`."""
+def event_of(
+    ledger: Ledger, name: str, track: int, other: int, frames: tuple[int, int, int], lost: Mapping[str, Any]
+) -> Event:
+    """An event with its columns. ``frames`` are as in `Event`.
+
+    For a loss, ``lost`` gives the ``lost_fraction``, and the ``pixel`` of that part's centroid in the whole frame.
+    """
     shown, seen = (ledger.frame(frame) for frame in frames[:2])
-    values = {"time": shown.viewpoint.isot, "last_seen": seen.viewpoint.isot, "lost_fraction": lost}
-    values |= footprint_of(ledger, track, frames[2]).columns(seen)
-    return Event(ledger.entry(frames[0]).days, track, name, other, *frames, values)
+    footprint = footprint_of(ledger, track, frames[2])
+    values = {"time": shown.viewpoint.isot, "last_seen": seen.viewpoint.isot, "area": footprint.area}
+    values |= {"lost_fraction": lost.get("lost_fraction", np.nan), "pixel": lost.get("pixel")}
+    if values["pixel"] is not None:
+        footprint = replace(footprint, sky=footprint.frame.disk.to_sky(np.array([values["pixel"]])))
+    return Event(ledger.entry(frames[0]).days, track, name, other, *frames, values | footprint.position(seen))

@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.geometry.rotation import Anchors
 from chasefil.geometry.viewpoint import Viewpoint, unit_vectors
+from chasefil.tracking.flight import flights
 from chasefil.tracking.frames import FILAMENT_RADIUS, Frame, Names, Parent, Sighting, remembered, tolerance
 from chasefil.tracking.ledger import Ledger, pack_state, unpack_state
 from chasefil.tracking.misalignment import pointing_jump
@@ -27,7 +28,12 @@ PIECE_GAP = 52.0  # arcsec: Zheng et al. count pieces this close as one filament
 
 #: ``track`` owns the point; ``host`` is the track of the filament that it last lay in, which differs after a merger.
 _POINT = np.dtype(
-    [("anchor", "f8", 3), ("day", "f8"), *((name, "i8") for name in ("track", "host", "step", "frame", "label"))]
+    [
+        ("anchor", "f8", 3),
+        ("velocity", "f8", 2),
+        ("day", "f8"),
+        *((name, "i8") for name in ("track", "host", "step", "frame", "label")),
+    ]
 )
 
 
@@ -87,6 +93,10 @@ class OverlapLinker:
             old["anchor"] = Anchors.at(predicted, view, FILAMENT_RADIUS).rows
             kept = np.isfinite(old["anchor"]).all(1)
             old, predicted, fresh = old[kept], predicted[kept], fresh[kept]
+        pause, velocities = view.days - old["day"].max(initial=0), old["velocity"][fresh]
+        old["velocity"] = 0
+        old["velocity"][fresh] = flights(predicted[fresh], old["label"][fresh], velocities, sky, piece, pause, view)
+        predicted += old["velocity"] * pause
         reach = tolerance(view.days - old["day"])
         nearest, weight = _votes(sky, predicted, reach, fresh)
 
@@ -99,13 +109,16 @@ class OverlapLinker:
         plausible = (votes >= OF_NEW * sizes[:, None]) | (
             votes >= OF_OLD * np.maximum(old_sizes, 0.05 * sizes[:, None])
         )
-        chosen = [int(names[index]) if index >= 0 else 0 for index in _assign(votes * plausible)]
+        # A filament in flight keeps its identity as it passes in front of others.
+        is_flying = np.bincount(column, old["velocity"].any(1), len(names)) > old_sizes / 4
+        claims = votes * plausible * np.where(is_flying, 10, 1)
+        chosen = [int(names[index]) if index >= 0 else 0 for index in _assign(claims)]
         chosen = [pinned.get(one.label, track) for one, track in zip(frame.filaments, chosen, strict=True)]
         unused = count(self.ledger.next_track())
 
         new = np.zeros(len(sky), _POINT)
         new["anchor"], new["step"], new["frame"] = Anchors.at(sky, view, FILAMENT_RADIUS).rows, step, frame.number
-        new["day"] = view.days
+        new["day"], new["velocity"][voting] = view.days, old["velocity"][nearest[voting]]
         for index, (filament, track) in enumerate(zip(frame.filaments, chosen, strict=True)):
             if not track and filament.area.value >= SMALLEST_TRACKED and filament.label not in pinned:
                 track = next(unused)

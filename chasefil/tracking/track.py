@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import astropy.units as u
@@ -13,14 +14,16 @@ from matplotlib.figure import Figure
 
 from chasefil._util import plotting
 from chasefil._util.columns import Heading, make_table
+from chasefil._util.files import PathLike, check_absent
 from chasefil._util.units import quantity_input
+from chasefil.dynamics.oscillation import Oscillation, fit_oscillation
 from chasefil.dynamics.time_distance import TimeDistance, time_distance
+from chasefil.exceptions import InputError
 from chasefil.filaments.columns import CLOUD_COLUMNS, RELIABILITY_COLUMNS, SHAPE_COLUMNS, TIME
-from chasefil.filaments.curves import left_of
+from chasefil.filaments.curves import left_of, mean_tilt
 from chasefil.filaments.filament import Filament
-from chasefil.readers.observations import disk_of
-from chasefil.tracking.frames import anchors_of
-from chasefil.visualization.pictures import images_at, turned_like
+from chasefil.tracking.cutouts import cutouts_of, draw_cutouts, write_movie
+from chasefil.tracking.motion import motion_of
 
 _SUMMED = ("area", "length", "surface_area", "surface_length")
 _ERRORS = ("area_error", "length_error")
@@ -28,7 +31,10 @@ _TOTALS = ("mass", "mass_error", "equivalent_width")
 _COLUMNS = {
     **TIME,
     "pieces": Heading("Number of the track's filaments in the frame", kind=int),
-    **{name: SHAPE_COLUMNS[name] for name in ("x", "y", *_SUMMED)},
+    **{
+        name: SHAPE_COLUMNS[name]
+        for name in ("x", "y", "longitude", "latitude", "carrington_longitude", "tilt", *_SUMMED)
+    },
     **{name: RELIABILITY_COLUMNS[name] for name in _ERRORS},
     **{name: CLOUD_COLUMNS[name] for name in ("velocity", "velocity_spread", *_TOTALS)},
 }
@@ -70,6 +76,14 @@ class Track:
         for pieces, (x, y) in zip(self.sightings, self.centroids(), strict=True):
             measured = [piece.measurements() for piece in pieces]
             row = {"time": measured[0]["time"], "pieces": len(pieces), "x": x, "y": y}
+            view = pieces[0].disk.viewpoint
+            longitude, latitude, _ = view.to_globe(np.array([x, y]))
+            row |= {
+                "longitude": longitude,
+                "latitude": latitude,
+                "tilt": mean_tilt(*np.array([(one["tilt"], one["length"]) for one in measured]).T),
+            }
+            row["carrington_longitude"] = (longitude + view.carrington_offset) % 360
             row |= {name: sum(one[name] for one in measured) for name in _SUMMED}
             row |= {name: np.linalg.norm([one.get(name, np.nan) for one in measured]) for name in _ERRORS}
             if fitted := [one for one in measured if one.get("fitted_share", 0) > 0]:
@@ -97,46 +111,76 @@ class Track:
         figure.suptitle(f"Track {self.number}")
         return figure
 
+    def motion(self) -> QTable:
+        """Its velocity as a whole at each sighting, with the Sun's rotation taken out.
+
+        Across the sky it is the shift that best lays each outline on the next; along the line of sight, the cloud
+        model's mean. An error of pointing counts as motion: half an arcsec in 72 s is 5 km/s.
+
+        Returns
+        -------
+        astropy.table.QTable
+            ``time``, ``velocity_x``, ``velocity_y``, ``velocity_los``, ``speed``, ``acceleration``, the
+            ``position_angle`` of the motion, its ``inclination`` to the vertical, and ``height``.
+        """
+        return motion_of(self.sightings, self.to_table()["velocity"].value)
+
+    def fit_oscillation(self) -> Oscillation:
+        """Fit a damped oscillation to its mean line-of-sight velocity, as `chasefil.fit_oscillation` does.
+
+        Returns
+        -------
+        Oscillation
+        """
+        table = self.to_table()
+        if np.isnan(table["velocity"]).all():
+            raise InputError("this track has no velocities; for images, use track.time_distance(...).fit_oscillation()")
+        return fit_oscillation(table["time"], table["velocity"])
+
     def plot_cutouts(self, images: Iterable[Any], most: int = 6) -> Figure:
-        """Draw up to ``most`` cut-outs that follow it, from Maps or cubes in any order.
+        """Draw up to ``most`` cut-outs that follow it, on one scale, from Maps or cubes in any order.
 
         The first image after its last sighting is shown too, where it would have been.
         """
-        seen = {pieces[0].disk.viewpoint.isot: pieces for pieces in self.sightings}
-        timed = sorted(((disk_of(image).viewpoint.isot, image) for image in images), key=lambda pair: pair[0])
-        later = [pair for pair in timed if pair[0] > max(seen)][:1]
-        timed = [pair for pair in timed if pair[0] in seen] + later
-        chosen = [
-            timed[index] for index in np.unique(np.linspace(0, len(timed) - 1, most).round().astype(int)) if timed
-        ]
-        shown = list(images_at(dict(chosen), (image for _, image in chosen)))
-        fullest = max(self.sightings, key=lambda pieces: sum(one.area.value for one in pieces))
-        anchors = anchors_of(fullest)
-        columns = min(len(shown), 3)
-        rows = -(-len(shown) // columns)
-        figure = plotting.new_figure(4.4 * columns, 4.2 * rows)
-        grid = figure.add_gridspec(rows, columns)
-        for index, (time, image) in enumerate(shown):
-            image = turned_like(image, seen[time][0].disk) if time in seen else image
-            disk = disk_of(image)
-            pixels = disk.to_pixels(anchors.seen_from(disk.viewpoint)[0])
-            half = 0.6 * np.ptp(pixels, axis=0).max() + 30 / disk.scale
-            x, y = np.clip((pixels.min(0) + pixels.max(0)) / 2, 0, np.array(disk.shape[::-1]) - 1)
-            box = (slice(max(int(y - half), 0), int(y + half)), slice(max(int(x - half), 0), int(x + half)))
-            axes = plotting.sky_axes(image.wcs, figure=figure, place=grid[index])
-            plotting.draw_map(axes, image, box)
-            axes.set_title(time[:19])
-            for piece in seen.get(time, ()):
-                piece.plot(axes)
-        return figure
+        return draw_cutouts(cutouts_of(self.sightings, images, most))
+
+    def movie(self, images: Iterable[Any], path: PathLike, *, rate: int = 5, overwrite: bool = False) -> Path:
+        """Write an MP4 of cut-outs that follow it. For cubes, the Doppler map stands beside each, on one colour scale.
+
+        Parameters
+        ----------
+        images : iterable of Map or HalphaCube
+            In any order. Those from its first sighting to the first after its last are shown.
+        path : path-like
+            The file, whose name must end in ``.mp4``.
+        rate : int
+            Frames a second.
+        overwrite : bool
+            Whether to replace a file that exists.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        path = Path(path)
+        if path.suffix.lower() != ".mp4" or not 1 <= rate <= 120:
+            raise InputError(f"{path}: the name must end in .mp4, and the rate be from 1 to 120")
+        check_absent(path, overwrite)
+        return write_movie(cutouts_of(self.sightings, images, doppler=True), path, f"Track {self.number}", int(rate))
 
     @quantity_input
     def time_distance(
-        self, images: Iterable[Any], path: SkyCoord | None = None, width: u.Quantity[u.arcsec] = 5 * u.arcsec
+        self,
+        images: Iterable[Any],
+        path: SkyCoord | None = None,
+        width: u.Quantity[u.arcsec] = 5 * u.arcsec,
+        *,
+        align: bool = True,
     ) -> TimeDistance:
         """Sample Maps or cubes along one path that turns with the Sun, so that the filament's own motion shows.
 
-        By default the path crosses the middle of its largest sighting at a right angle.
+        By default the path crosses the middle of its largest sighting at a right angle. The other arguments are those
+        of `chasefil.time_distance`.
         """
         if path is None:
             largest = max(self.filaments, key=lambda filament: filament.area.value)
@@ -145,4 +189,4 @@ class Track:
             along = spine[min(middle + reach, len(spine) - 1)] - spine[middle - reach]
             across = left_of(along) / np.hypot(*along) * 60 / largest.disk.scale
             path = largest.disk.coords(np.array([spine[middle] - across, spine[middle] + across]))
-        return time_distance(images, path, width)
+        return time_distance(images, path, width, align=align)

@@ -13,7 +13,7 @@ import numpy as np
 from chasefil.geometry.orientation import UPRIGHT
 from chasefil.tracking.compass import WITNESSES, Compass, Correction, fits, is_alike, orientation_among
 from chasefil.tracking.csrt import CsrtLinker
-from chasefil.tracking.events import WATCH_DAYS, Chronicle, event_of, footprint_of
+from chasefil.tracking.events import Chronicle, event_of, footprint_of
 from chasefil.tracking.frames import LONGEST_GAP, REMEMBERED_DAYS, REMEMBERED_FRAMES, Frame, Names
 from chasefil.tracking.ledger import Entry, Event, Evidence, Ledger, Link
 from chasefil.tracking.overlap import OverlapLinker, Verdict
@@ -188,15 +188,9 @@ class Update:
         span = changed[0].days - LONGEST_GAP, changed[-1].days + LONGEST_GAP
         for old, _ in ledger.events("confirmed AND days BETWEEN ? AND ?", *span):
             frames = old.frame, old.seen, old.whole
-            if (
-                ids & set(frames)
-                and all(map(ledger.role, frames))
-                and footprint_of(ledger, old.track, old.whole).pieces
-            ):
+            if ids & set(frames) and all(map(ledger.role, frames)) and footprint_of(ledger, old.track, old.whole).area:
                 ledger.withdraw(old)
-                ledger.record(
-                    event_of(ledger, old.name, old.track, old.other_track, frames, old.values["lost_fraction"]), True
-                )
+                ledger.record(event_of(ledger, old.name, old.track, old.other_track, frames, old.values), True)
 
     def _join(self, entry: Entry, earlier: tuple[Frame, Names] | None = None) -> None:
         """A frame among those already tracked, which takes their numbers. ``earlier`` is its own last measurement."""
@@ -267,8 +261,10 @@ class Update:
         """Whether it has been confirmed already, perhaps with another time, before a late frame came."""
         for old, _ in self.ledger.events("track = ? AND confirmed", event.track):
             if (old.name == event.name and old.other_track == event.other_track) or {old.name, event.name} == _LOSSES:
-                reach = {"split": 0, "disappeared": WATCH_DAYS, "erupted": WATCH_DAYS}.get(event.name, np.inf)
-                if abs(old.days - event.days) <= reach:
+                first, second = sorted((old, event), key=lambda one: one.days)
+                watch = REMEMBERED_DAYS * (event.name in _LOSSES)
+                is_one_change = second.values["last_seen"] < first.values["time"] or second.days - first.days <= watch
+                if is_one_change or event.name not in {"split", *_LOSSES}:
                     return True
         return False
 

@@ -133,10 +133,12 @@ def test_an_event_says_where_and_how_much():
     frames = [frame(hour, A if hour < 3 else (-20, -17, 15)) for hour in range(6)]
     (event,), last = FilamentTracker().track(frames).events, frames[2].to_table()[0]
     assert event["last_seen"].isot == frames[2].time.isot
-    for name in ("x", "y", "longitude", "latitude", "area"):
-        assert u.isclose(event[name], last[name], rtol=0.02), name
+    part = frame(2, (-17, -5, 15)).to_table()[0]
+    for name in ("x", "y", "longitude", "latitude"):
+        assert u.isclose(event[name], part[name], rtol=0.03), name
+    assert u.isclose(event["area"], last["area"], rtol=0.03)
     assert event["lost_fraction"].value == pytest.approx(1 - 3 / 15, abs=0.03)
-    assert 50 < event["position_angle"].to_value(u.deg) < 60  # north-east: at x = -185 and y = 130 arcsec
+    assert 45 < event["position_angle"].to_value(u.deg) < 55  # north-east: at x = -155 and y = 130 arcsec
 
 
 def test_forming_and_vanishing_are_reported_at_the_first_frame_that_shows_them():
@@ -149,10 +151,12 @@ def test_a_filament_that_leaves_a_remnant_has_still_disappeared():
     assert events(tracks) == [("disappeared", 3, 1)]
 
 
-def test_a_loss_in_many_small_steps_is_reported_once_most_is_gone():
+def test_a_loss_in_many_small_steps_is_one_event_that_ends_with_all_that_went():
     lengths = [15] * 25 + [13, 11, 9, 7, 5, 4] + [3] * 4
     tracks = FilamentTracker().track(frame(step / 10, (-20, length - 20, 15)) for step, length in enumerate(lengths))
-    assert events(tracks) == [("disappeared", lengths.index(5) / 10, 1)]
+    # Six degrees of the bar are the first loss of over 1,000 arcsec².
+    assert events(tracks) == [("disappeared", lengths.index(9) / 10, 1)]
+    assert tracks.events["lost_fraction"].value[0] == pytest.approx(12 / 15, abs=0.04)
 
 
 def test_a_filament_that_is_dark_but_undetected_neither_forms_nor_disappears():
@@ -178,10 +182,29 @@ def test_one_dark_frame_does_not_delay_a_disappearance():
     assert events(FilamentTracker().track(frames)) == [("disappeared", 3, 1)]
 
 
-def test_the_last_frame_alone_convicts_only_a_filament_that_was_steady():
-    steady, flickering = ([frame(hour, None if hour in gone else A) for hour in range(6)] for gone in ([5], [2, 5]))
-    assert events(FilamentTracker().track(steady)) == [("disappeared", 5, 1)]
-    assert not events(FilamentTracker().track(flickering))
+def test_the_last_frame_alone_gives_an_unconfirmed_loss():
+    tracks = FilamentTracker().track(frame(hour, None if hour == 5 else A) for hour in range(6))
+    assert events(tracks) == [("disappeared", 5, 1)]
+    assert not tracks.events["confirmed"][0]
+
+
+@pytest.mark.parametrize("hours", [1, 24])
+@pytest.mark.parametrize(("left", "middle"), [([(-30, 0, 15)], 7.5), ([(-30, -15, 15), (0, 15, 15)], -7.5)])
+def test_the_loss_of_a_part_has_its_own_place_and_is_no_split(hours, left, middle):
+    tracks = FilamentTracker().track(frame(hours * step, *(left if step > 1 else [(-30, 15, 15)])) for step in range(4))
+    assert events(tracks) == [("disappeared", 2 * hours, 1)]
+    assert tracks.events["longitude"][0].value == pytest.approx(middle + 13.2 * hours / 24, abs=1)
+    assert tracks.events["lost_fraction"].value[0] == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_a_filament_that_goes_just_after_it_has_turned_into_view_is_reported():
+    tracks = FilamentTracker().track(frame(24 * day, (-82, -72, 10) if day < 2 else None, B) for day in range(4))
+    assert events(tracks) == [("disappeared", 48, 1)]
+
+
+def test_a_filament_that_has_only_strayed_is_not_lost():
+    tracks = FilamentTracker().track(frame(24 * day, (-20, -5, 15 if day < 2 else 17.3), B) for day in range(4))
+    assert "disappeared" not in tracks.events["event"]
 
 
 def test_the_limb_is_no_disappearance():
@@ -260,7 +283,7 @@ def test_csrt_forgets_after_one_missed_frame():
 def test_an_eruption_needs_the_spectra_to_show_the_motion(small_run):
     (event,) = small_run.events
     history = small_run.tracks[event["track"]].to_table()
-    assert (event["event"], event["time"].isot) == ("erupted", "2023-09-16T08:30:00.000")
+    assert (event["event"], event["time"].isot) == ("erupted", "2023-09-16T07:00:00.000")
     assert history["velocity"].value == pytest.approx([0, 0, -35], abs=2)
 
 

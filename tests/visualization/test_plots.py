@@ -148,7 +148,9 @@ def test_a_track_through_time(tracks, catalogs):
     track, images = tracks[tracks.track_of(0, 1)], [catalog.image for catalog in catalogs]
     area, _ = drawn(track.plot()).axes
     assert np.allclose(area.lines[0].get_xdata(), [0, 1, 2])
-    panels = drawn(track.plot_cutouts(images)).axes
+    *panels, bar = drawn(track.plot_cutouts(images)).axes
+    assert len({axes.images[0].get_clim() for axes in panels}) == 1
+    assert bar.get_ylabel() == "Intensity over its median"
     assert [axes.get_title()[11:16] for axes in panels] == ["04:00", "05:00", "06:00", "09:00"]
     assert [bool(axes.lines) for axes in panels] == [True, True, True, False]
     assert drawn(track.time_distance(images).plot()).axes[0].get_ylabel() == "Along the path (arcsec)"
