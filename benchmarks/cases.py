@@ -182,6 +182,24 @@ def _wave(_: Inputs) -> tuple[Time, u.Quantity]:
     ) * u.one
 
 
+def _long_run(inputs: Inputs) -> "chasefil.Run":
+    """A short run's tables, repeated."""
+    run = chasefil.run(inputs.pictures, tempfile.mkdtemp(dir=inputs.scratch), report=False, progress=False)
+    rows, frames = len(run.catalog), len(run)
+    repeats = 10**6 // rows
+    run.catalog, run.frames = (table[np.tile(np.arange(len(table)), repeats)] for table in (run.catalog, run.frames))
+    run.catalog["frame"] += np.repeat(np.arange(repeats), rows) * frames
+    run.frames["frame"] = np.arange(repeats * frames)
+    run.frames["time"] = run.frames["time"][0] + np.arange(repeats * frames) * 0.2 * u.day
+    return run
+
+
+def _statistics(run: "chasefil.Run") -> list[object]:
+    calls = ("synoptic_map", "butterfly", "distributions", "asymmetry", "drift", "rotation_rate")
+    with warnings.catch_warnings(action="ignore"):
+        return [getattr(chasefil.statistics, name)(run) for name in calls]
+
+
 def _itself(inputs: Inputs) -> Inputs:
     return inputs
 
@@ -311,6 +329,9 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
         _on_track(lambda track, images, folder: track.movie(images, folder / "a.mp4", overwrite=True)),
         None,
     ),
+    "prominences, image": (_on(_picture, lambda image: chasefil.ProminenceFinder().detect(image)), None),
+    "prominences, cube": (_on(Inputs.cube, lambda cube: chasefil.ProminenceFinder().detect(cube)), None),
+    "all statistics of a million rows": (_on(_long_run, _statistics, once), None),
     "report, each scan": (
         lambda inputs: (
             _on(_finished_run, lambda run: chasefil.write_report(run, progress=False))(inputs) / len(inputs.scans)

@@ -50,6 +50,7 @@ from .training.training import train as train
 
 __citation__: str
 __version__: str
+from . import statistics as statistics
 from .dynamics.flow import Flow as Flow
 from .dynamics.flow import flow as flow
 from .dynamics.oscillation import Oscillation as Oscillation
@@ -57,3 +58,5 @@ from .dynamics.oscillation import fit_oscillation as fit_oscillation
 from .dynamics.series import Series as Series
 from .dynamics.star import SunAsAStar as SunAsAStar
 from .dynamics.star import sun_as_a_star as sun_as_a_star
+from .prominences.catalog import Prominences as Prominences
+from .prominences.finder import ProminenceFinder as ProminenceFinder

@@ -58,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--tracker", choices=["overlap", "csrt"], default="overlap", help="csrt is the paper's (default: overlap)")
     add("--weights", metavar="FILE", help="from 'chasefil train', 'shipped' or 'chase' (default: the folder's own)")
     add("--masks", metavar="DIR", help="masks that replace the detector, named as the frames are")
+    add("--no-prominences", dest="prominences", action="store_false", help="do not search the sky above the limb")
     add("--drop", action="append", default=[], metavar="STEM", help="take this frame out of the folder")
     add("--device", metavar="cpu|cuda", help="for the network (default: cuda where there is one)")
     add("--workers", type=int, default=1, metavar="N", help="processes on this machine (default: 1)")

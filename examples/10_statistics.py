@@ -1,36 +1,46 @@
 """
-Statistics of many days
-=======================
+A paper's figures from a run
+============================
 
-Latitude against time, tilt and length, from fourteen real CHASE images spread over eight months. The ``catalog`` of a
-`~chasefil.Run` over a month of daily frames has the same columns, and plots the same way.
+Fourteen real CHASE images, spread over eight months, are run into a folder. With a frame a day the same lines give
+full maps, and `~chasefil.statistics.rotation_rate` and `~chasefil.statistics.drift` have
+tracks to work on.
 """
 
-import astropy.units as u
+import tempfile
+
 import matplotlib.pyplot as plt
-import numpy as np
-from astropy.table import vstack
 
 import chasefil
+from chasefil import statistics
 from chasefil.data import sample
 
-segmenter = chasefil.FilamentSegmenter()
-images = (chasefil.read_image(sample.chase_image(date)) for date in sample.DATES)
-table = vstack([segmenter.detect(image).to_table() for image in images], metadata_conflicts="silent")
+folder = tempfile.TemporaryDirectory()
+run = chasefil.run([sample.chase_image(date) for date in sample.DATES], folder.name, report=False, progress=False)
+
+statistics.butterfly(run).plot()
+statistics.asymmetry(run).plot()
+statistics.distributions(run).plot()
 
 # %%
-# Projection spoils shapes near the limb, and a short filament has no clear direction.
+# One rotation. Two or three frames see only a part of it.
 
-table = table[~table["near_limb"] & (table["surface_length"] > 30 * u.Mm)]
-latitude, tilt, length = table["latitude"].value, table["tilt"].value, table["surface_length"].value
+plt.figure(figsize=(9, 5))
+statistics.synoptic_map(run).plot()
 
-_, axes = plt.subplot_mosaic([["time", "time"], ["tilt", "length"]], figsize=(10, 8), layout="constrained")
-axes["time"].scatter(table["time"].datetime, latitude, s=length / 3, alpha=0.5, linewidths=0)
-axes["time"].set(ylabel="Latitude (deg)", ylim=(-90, 90), title="Larger dots are longer filaments")
-for name, chosen in {"North": latitude > 0, "South": latitude < 0}.items():
-    axes["tilt"].hist(tilt[chosen], np.arange(-90, 91, 20), histtype="step", linewidth=1.5, label=name)
-axes["tilt"].set(xlabel="Tilt from the equator (deg)", ylabel="Filaments")
-axes["tilt"].legend()
-axes["length"].hist(length, 20, log=True)
-axes["length"].set(xlabel="Length on the surface (Mm)", ylabel="Filaments")
+# %%
+# The hemispheric rule: dextral filaments prevail in the north.
+
+decided = run.catalog[run.catalog["chirality"] != "unknown"]
+_, axes = plt.subplots(layout="constrained")
+for name in ("dextral", "sinistral"):
+    axes.hist(decided["latitude"][decided["chirality"] == name].value, range(-70, 71, 10), histtype="step", label=name)
+axes.set(xlabel="Latitude (deg)", ylabel="Filaments")
+axes.legend()
+
+# %%
+# The prominences of one frame.
+
+run.file(6).prominences().plot()
+print(run.prominences[run.prominences["frame"] == 6]["position_angle", "height", "area", "track"])
 plt.show()

@@ -49,6 +49,11 @@ def test_the_page_on_archives():
     assert len(run_page("how_to/archive")["filaments"]) > 5
 
 
+@pytest.mark.usefixtures("_results")
+def test_the_page_on_statistics():
+    assert np.nanmax(run_page("how_to/statistics")["chart"].data) > 0.3
+
+
 def test_the_page_on_motion(sun):
     made = run_page("how_to/motion", cubes=[sun.scan(step * 72 * u.s, binning=8).cube() for step in range(10)])
     assert np.median(made["motion"]["speed"]) < 10 * u.km / u.s

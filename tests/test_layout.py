@@ -6,7 +6,7 @@ import chasefil
 #: Data flows down this list, so each part imports only those before it.
 ORDER = (
     "exceptions _util geometry spectra cube readers preprocessing filaments visualization segmentation training "
-    "cloud dynamics tracking simulation data results pipeline cli __main__"
+    "prominences cloud dynamics tracking simulation data results statistics pipeline cli __main__"
 )
 
 

@@ -17,9 +17,11 @@ from chasefil._util.columns import make_table
 from chasefil._util.units import other_wavelength
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
-from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, RELIABILITY_COLUMNS, SHAPE_COLUMNS, TIME
+from chasefil.filaments.chirality import Fibrils
+from chasefil.filaments.columns import CLASS_COLUMNS, CLOUD_COLUMNS, LABEL, RELIABILITY_COLUMNS, SHAPE_COLUMNS, TIME
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.masks import check_lies_on_dark, labels_of
+from chasefil.filaments.plage import Plage
 from chasefil.geometry.disk import Disk
 from chasefil.preprocessing.darkness import Darkness
 from chasefil.preprocessing.flat_image import FlatImage
@@ -105,11 +107,20 @@ class FilamentCatalog:
     def with_values(self, values: list[dict[str, float]]) -> "FilamentCatalog":
         """A copy in which each filament knows more of its row of the table."""
         pairs = zip(self.filaments, values, strict=True)
-        return replace(self, filaments=tuple(replace(one, known={**one.known, **new}) for one, new in pairs))
+        return replace(self, filaments=tuple(one.knowing(new) for one, new in pairs))
 
     def with_contrast(self, flat: FlatImage) -> "FilamentCatalog":
-        """A copy whose filaments know their contrast in a flattened image."""
-        return self.with_values([{"contrast": float(flat.unmasked[one.box][one.mask].mean()) - 1} for one in self])
+        """A copy whose filaments know their contrast in a flattened image, and the fibrils and plage around them."""
+        fibrils, plage, taken = Fibrils.of(flat) if self else None, Plage.of(flat), self.to_mask()
+        values = [
+            {
+                "contrast": float(flat.unmasked[one.box][one.mask].mean()) - 1,
+                "skew": fibrils.skew(one, taken) if fibrils else np.nan,
+                "plage": plage.share_around(one),
+            }
+            for one in self
+        ]
+        return self.with_values(values)
 
     def with_cloud(self, cloud: Summarises) -> "FilamentCatalog":
         """A copy whose filaments know their velocities, for the table and for the tracker to tell eruptions."""
@@ -152,14 +163,18 @@ class FilamentCatalog:
 
     def to_mask(self) -> np.ndarray:
         """All the filaments' pixels, as a boolean array."""
-        return self.labels.data > 0
+        mask = np.zeros(self.disk.shape, bool)
+        for filament in self:
+            mask[filament.box] |= filament.mask
+        return mask
 
     def to_table(self, cloud: Summarises | None = None) -> QTable:
         """A row for each filament. With a `~chasefil.CloudFit`, its velocity columns too."""
         rows = [filament.measurements() for filament in (self if cloud is None else self.with_cloud(cloud))]
         has_cloud = cloud is not None or any("velocity" in row for row in rows)
         table = make_table(
-            rows, TIME | LABEL | SHAPE_COLUMNS | RELIABILITY_COLUMNS | (CLOUD_COLUMNS if has_cloud else {})
+            rows,
+            TIME | LABEL | SHAPE_COLUMNS | RELIABILITY_COLUMNS | CLASS_COLUMNS | (CLOUD_COLUMNS if has_cloud else {}),
         )
         table.meta.update(self.meta)
         return table

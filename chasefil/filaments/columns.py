@@ -29,6 +29,18 @@ RELIABILITY_COLUMNS: dict[str, Heading] = {
     "length_error": Heading("Scatter (1 sigma) of the length from frame to frame; NaN if it is cut off", u.arcsec),
     "confidence": Heading("The chance that the filament is found in another frame a few hours away", u.one),
 }
+CLASS_COLUMNS: dict[str, Heading] = {
+    "chirality": Heading(
+        "dextral, sinistral or unknown; in a track, from its sightings so far", kind=str, missing="unknown"
+    ),
+    "chirality_confidence": Heading(
+        "The chance that the likelier chirality is right; NaN if no fibril is resolved", u.one
+    ),
+    "kind": Heading(
+        "active_region, intermediate, quiescent or polar_crown; unknown with no image", kind=str, missing="unknown"
+    ),
+    "plage": Heading("Share of the surface within 50 arcsec that is plage", u.one),
+}
 CLOUD_COLUMNS: dict[str, Heading] = {
     "velocity": Heading("Mean line-of-sight velocity from the nearby chromosphere; positive is redshift", KM_PER_S),
     "velocity_spread": Heading("Standard deviation of the line-of-sight velocity", KM_PER_S),

@@ -17,6 +17,7 @@ from chasefil._util import plotting
 from chasefil._util.boxes import Box, widened
 from chasefil._util.units import quantity_input
 from chasefil.filaments import curves
+from chasefil.filaments.classes import ODDS_PER_BARB, ODDS_PER_SIGMA, chirality_of, kind_of
 from chasefil.filaments.columns import SHAPE_COLUMNS
 from chasefil.filaments.spine import Spine
 from chasefil.filaments.straightening import Strip, straighten
@@ -41,6 +42,14 @@ class Filament:
     #: Catalogue values that are already known, in the catalogue's units. Those of its shape follow from the mask.
     known: Mapping[str, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of_pixels(cls, label: int, pixels: np.ndarray, disk: Disk) -> "Filament":
+        """From the positions (x, y) of its pixels."""
+        (left, bottom), (right, top) = pixels.min(0).tolist(), (pixels.max(0) + 1).tolist()
+        mask = np.zeros((top - bottom, right - left), bool)
+        mask[pixels[:, 1] - bottom, pixels[:, 0] - left] = True
+        return cls(label, (slice(bottom, top), slice(left, right)), np.packbits(mask, axis=1), disk)
+
     def __repr__(self) -> str:
         x, y = self.disk.to_sky(self.pixels.mean(0))
         return f"<Filament {self.label} of {self.area:.0f} at ({x:.0f}, {y:.0f}) arcsec, {self.time.isot}>"
@@ -63,6 +72,12 @@ class Filament:
         """The same pixels on a corrected grid, where their shape is measured anew."""
         known = {name: value for name, value in self.known.items() if name not in SHAPE_COLUMNS or name == "contrast"}
         return replace(self, disk=disk, known=known)
+
+    def knowing(self, values: Mapping[str, Any]) -> "Filament":
+        """A copy that knows more of its row of the table."""
+        copy = replace(self, known={**self.known, **values})
+        vars(copy).update({name: vars(self)[name] for name in vars(self).keys() & {"_spine", "_shape"}})
+        return copy
 
     def to_mask(self) -> np.ndarray:
         """Its pixels, as a boolean array of the whole frame."""
@@ -126,7 +141,13 @@ class Filament:
     def measurements(self) -> dict[str, Any]:
         """Its row of the catalogue, as plain numbers in the units of `FilamentCatalog.to_table`."""
         shape = {} if "length" in self.known else self._shape
-        return {"time": self.disk.viewpoint.isot, "label": self.label, **shape, **self.known}
+        row = {"time": self.disk.viewpoint.isot, "label": self.label, **shape, **self.known}
+        if "plage" in row:
+            # The skew is kept as the pixels run, so that it holds when a frame proves to be mirrored.
+            skew = row["skew"] * np.sign(np.linalg.det(self.disk.matrix))
+            row["odds"] = ODDS_PER_SIGMA * skew + ODDS_PER_BARB * (row["right_barbs"] - row["left_barbs"])
+            row |= chirality_of(row["odds"]) | {"kind": kind_of(row["plage"], row["latitude"])}
+        return row
 
     @cached_property
     def _shape(self) -> dict[str, Any]:

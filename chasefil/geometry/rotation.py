@@ -11,8 +11,13 @@ from chasefil.geometry.viewpoint import Viewpoint
 
 CHROMOSPHERE = 1.003  # solar radii
 _LATITUDES = np.linspace(-90, 90, 181)
-#: Degrees a day in Carrington longitude, by sunpy's default law.
-_DRIFT = differential_rotation(1 * u.day, _LATITUDES * u.deg).deg - sidereal_rotation_rate.to_value(u.deg / u.day)
+CARRINGTON_RATE = float(sidereal_rotation_rate.to_value(u.deg / u.day))
+_DRIFT = differential_rotation(1 * u.day, _LATITUDES * u.deg).deg - CARRINGTON_RATE
+
+
+def carrington_drift(latitude: np.ndarray | float) -> np.ndarray:
+    """Degrees a day in Carrington longitude, by sunpy's default law."""
+    return np.interp(latitude, _LATITUDES, _DRIFT)
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Anchors:
     def on_globe(self, viewpoint: Viewpoint) -> tuple[np.ndarray, np.ndarray]:
         """Their Stonyhurst longitude and latitude at the viewpoint's time, after differential rotation."""
         longitude, latitude, days = np.moveaxis(self.rows, -1, 0)
-        drift = np.interp(latitude, _LATITUDES, _DRIFT) * (viewpoint.days - days)
+        drift = carrington_drift(latitude) * (viewpoint.days - days)
         return longitude + drift - viewpoint.carrington_offset, latitude
 
     def seen_from(self, viewpoint: Viewpoint) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from chasefil.pipeline.frame_job import FrameJob
 from chasefil.pipeline.inputs import check_apart, find_inputs, the_undated
 from chasefil.pipeline.planning import Planner
 from chasefil.pipeline.workers import outcomes
+from chasefil.prominences.finder import ProminenceFinder
 from chasefil.readers.observations import Given
 from chasefil.results.provenance import printable
 from chasefil.results.publishing import publish
@@ -43,6 +44,7 @@ def run(
     weights: PathLike | None = None,
     masks: PathLike | None = None,
     cloud_model: CloudModel | None = None,
+    prominences: bool = True,
     drop: Iterable[str] = (),
     device: str | None = None,
     workers: int = 1,
@@ -78,6 +80,8 @@ def run(
         detector. Only the frames whose masks have changed are measured again.
     cloud_model
         The `CloudModel` to fit to cubes.
+    prominences
+        Whether to search the sky of new frames with a `ProminenceFinder`.
     drop
         The ``stem`` of each frame to take out of the folder.
     device
@@ -126,8 +130,9 @@ def run(
         planner = Planner(store, given, dated, None if masks is None else Path(masks).resolve(), overwrite)
         tasks = list(planner.tasks(sources))
         failures = planner.unused_masks(sources, tasks)
+        finder = ProminenceFinder() if prominences else None
         jobs = [
-            FrameJob(source, store.file(stem).path, settings, mask, own_weights, device, cloud_model)
+            FrameJob(source, store.file(stem).path, settings, mask, own_weights, device, cloud_model, finder)
             for source, stem, settings, mask in tasks
         ]
         finishing = outcomes(jobs, workers, scheduler, client)

@@ -15,6 +15,7 @@ from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilError, NotHalphaError
 from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.pipeline.inputs import Input
+from chasefil.prominences.finder import ProminenceFinder
 from chasefil.readers.checks import reading
 from chasefil.readers.cubes import read_cube
 from chasefil.readers.fits_files import find_array, is_fits
@@ -44,6 +45,7 @@ class FrameJob:
     weights: Path
     device: str | None
     cloud_model: CloudModel
+    finder: ProminenceFinder | None
 
     def run(self, threads: int | None = None) -> Miss | None:
         """Do it, on so many threads if this process must share its cores. One bad file never raises."""
@@ -68,7 +70,9 @@ class FrameJob:
         if isinstance(observation, HalphaCube) and len(observation.wavelengths) >= FEWEST_CHANNELS:
             cloud = self.cloud_model.fit(observation, catalog)
             catalog = catalog.with_cloud(cloud)
-        write_frame(self.target, catalog, cloud, identity, self.settings | {"mask": self.mask is not None})
+        cube = observation if isinstance(observation, HalphaCube) else None
+        prominences = None if self.finder is None else self.finder.in_image(catalog.image, cube)
+        write_frame(self.target, catalog, cloud, prominences, identity, self.settings | {"mask": self.mask is not None})
 
     def _read(self) -> HalphaCube | GenericMap:
         path, north = self.source.path, self.settings["north"]

@@ -47,13 +47,12 @@ class Results:
             raise InputError(f"expected a Run or a Tracks, but got a {type(source).__name__}")
         numbers = {frame.number: number for number, frame in enumerate(source.frames)}
         frames, catalog = [], []
-        for number, frame in enumerate(source.frames):
+        for number, (frame, rows) in enumerate(zip(source.frames, source.rows(), strict=True)):
             name = f"{number:05d}_{frame.viewpoint.time.strftime('%Y%m%dT%H%M%S')}"
             shared = {"frame": number, "file": name, "orientation": source.orientation_of(frame)}
-            own = {"stem": name, "turn": frame.turn, "mirrored": frame.orientation.mirror}
+            own = {"stem": name, "turn": frame.turn, "mirrored": frame.orientation.mirror, "sky": "not searched"}
             frames.append(UNMEASURED | summary_of(_catalog_of(frame, preview=False)) | own | shared)
-            tracks = source.names_in(frame)
-            catalog += [one.measurements() | shared | {"track": tracks[one.label]} for one in frame.filaments]
+            catalog += [row | shared for row in rows]
         links = [
             dict(
                 zip(

@@ -24,6 +24,7 @@ from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.orientation import UPRIGHT, Orientation
 from chasefil.preprocessing.darkness import Darkness
+from chasefil.prominences.catalog import Prominences
 from chasefil.readers.checks import check_size
 from chasefil.readers.fits_files import open_fits
 from chasefil.readers.observations import pixels_of_map
@@ -60,7 +61,12 @@ def checksum_of(filaments: list[dict[str, Any]]) -> int:
 
 
 def write_frame(
-    path: Path, catalog: FilamentCatalog, cloud: CloudFit | None, source: dict[str, Any], settings: dict[str, Any]
+    path: Path,
+    catalog: FilamentCatalog,
+    cloud: CloudFit | None,
+    prominences: Prominences | None,
+    source: dict[str, Any],
+    settings: dict[str, Any],
 ) -> None:
     """Write a frame, whole or not at all. ``source`` identifies its input."""
     record = provenance(settings) | {
@@ -73,14 +79,28 @@ def write_frame(
         "meta": dict(catalog.meta),
         "cloud": cloud and {"ring": cloud.ring, "meta": dict(cloud.meta), "unit": cloud.intensity_unit.to_string()},
     }
-    _write(path, record, catalog, cloud, grey_levels(binned(pixels_of_map(catalog.image), _binning(catalog.disk))))
+    _write(
+        path,
+        record,
+        catalog,
+        cloud,
+        prominences,
+        grey_levels(binned(pixels_of_map(catalog.image), _binning(catalog.disk))),
+    )
 
 
 def _write(
-    path: Path, record: dict[str, Any], catalog: FilamentCatalog, cloud: CloudFit | None, preview: np.ndarray
+    path: Path,
+    record: dict[str, Any],
+    catalog: FilamentCatalog,
+    cloud: CloudFit | None,
+    prominences: Prominences | None,
+    preview: np.ndarray,
 ) -> None:
     """The ``preview`` is a small copy of the image, so that pictures can be drawn once the inputs are gone."""
     disk, record = catalog.disk, record | {"filaments": [filament.measurements() for filament in catalog]}
+    if prominences is not None:
+        record |= {"sky": prominences.sky, "prominences": prominences.rows()}
     primary = fits.PrimaryHDU()
     primary.header["CREATOR"] = f"chasefil {record['chasefil_version']}"
     primary.header["FORMATV"] = record["format_version"], "Version of chasefil's result format"
@@ -88,15 +108,15 @@ def _write(
     primary.header["COMMENT"] = "The RECORD extension holds the input's name and the settings, as JSON."
 
     cards = fits_cards(disk.header())
-    positions = [filament.pixels @ [1, disk.shape[1]] for filament in catalog]
-    labels = np.repeat([filament.label for filament in catalog], list(map(len, positions))).astype("i4")
-    first = SparseImages(disk.shape, np.concatenate([labels[:0], *positions]), cards).extension("LABELS", labels)
+    first = _label_extension("LABELS", catalog)
     # astropy parses every header up to the one it seeks, so what tracking reads comes before the cloud's images.
     plain, stored = io.BytesIO(), np.frombuffer(json.dumps(record, default=np.generic.item).encode(), "u1")
     small = fits.ImageHDU(preview, fits.Header(fits_cards(disk.binned(_binning(disk)).header())), name="PREVIEW")
     fits.HDUList([primary, fits.ImageHDU(stored, name="RECORD"), small]).writeto(plain)
     head = len(primary.header.tostring())
     parts = [plain.getvalue()[:head], first, plain.getvalue()[head:]]
+    if prominences:
+        parts.append(_label_extension("PROMINENCES", prominences))
     if catalog.lost is not None:
         parts.append(_byte_extension("LOST", catalog.lost, disk))
     if catalog.darkness is not None:
@@ -107,6 +127,14 @@ def _write(
             parts.append(images.extension(name.upper(), cloud.values[name], _fits_unit(cloud.unit_of(name))))
     with whole_file(path) as partial:
         partial.write_bytes(b"".join(parts))
+
+
+def _label_extension(name: str, catalog: FilamentCatalog) -> bytes:
+    disk = catalog.disk
+    positions = [filament.pixels @ [1, disk.shape[1]] for filament in catalog]
+    labels = np.repeat([filament.label for filament in catalog], list(map(len, positions))).astype("i4")
+    images = SparseImages(disk.shape, np.concatenate([labels[:0], *positions]), fits_cards(disk.header()))
+    return images.extension(name, labels)
 
 
 def _byte_extension(name: str, image: np.ndarray, disk: Disk) -> bytes:
@@ -179,8 +207,23 @@ class FrameFile:
         catalog = replace(catalog, filaments=tuple(one.on(disk) for one in catalog), disk=disk)
         record |= provenance(record["settings"]) | {"orientation": orientation}
         assert catalog.image is not None
-        _write(self.path, record, catalog, cloud, catalog.image.data)
+        prominences = self.prominences()
+        if prominences is not None:
+            prominences = replace(
+                prominences, filaments=tuple(replace(one, disk=disk) for one in prominences), disk=disk
+            )
+        _write(self.path, record, catalog, cloud, prominences, catalog.image.data)
         return self.record()
+
+    def prominences(self) -> Prominences | None:
+        """Its prominences; None if none were sought."""
+        with self._opened() as (hdus, record):
+            if "sky" not in record:
+                return None
+            disk, rows = _disk(hdus["LABELS"]), record["prominences"]
+            found = filaments_in(hdus["PROMINENCES"].data, disk) if rows else ()
+            known = tuple(replace(one, known=row) for one, row in zip(found, rows, strict=True))
+            return Prominences(known, disk, _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data), sky=record["sky"])
 
     def image(self, name: str) -> GenericMap:
         """One of its images, such as ``"VELOCITY"``."""

@@ -19,6 +19,7 @@ from chasefil.results.run import Run
 from chasefil.tracking.tracks import Tracks
 
 LINKS = ("follows", "merges_from", "splits_from")
+_CHIRALITY = {"dextral": 1, "sinistral": -1, "unknown": 0}
 _CONSTANTS = {
     "event_type": "FI",
     "event_coordsys": "UTC-HPC-TOPO",
@@ -31,7 +32,6 @@ _CONSTANTS = {
     "obs_wavelunit": "Angstrom",
     "area_unit": "km2",
     "fi_lengthunit": "km",
-    "fi_chirality": 0,  # "uncertain": barbs are a poor guide to it
     "chaincodetype": "ordered list",
 }
 
@@ -61,10 +61,12 @@ def export_hek(run: Run | Tracks, path: PathLike, *, overwrite: bool = False) ->
         "frame", "label", "link", "earlier_frame", "earlier_label"
     ):
         parents[frame, label, link].append(_identifier(*earlier))
+    rows = results.catalog.iterrows("frame", "label", "chirality") if "chirality" in results.catalog.colnames else ()
+    chirality = {(frame, label): _CHIRALITY[name] for frame, label, name in rows}
     records = [
         _record(filament)
         | {"frm_specificid": _identifier(frame.number, filament.label), "track": frame.tracks[filament.label]}
-        | {"orientation": frame.orientation}
+        | {"orientation": frame.orientation, "fi_chirality": chirality.get((frame.number, filament.label), 0)}
         | {link: parents.get((frame.number, filament.label, link), []) for link in LINKS}
         for frame in results.by_frame()
         if frame.valid

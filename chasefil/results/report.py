@@ -133,7 +133,7 @@ def page_parts(
         for name in ("head.html", "end.html")
     )
     lines = []
-    for own, catalog, _ in frames:
+    for own, catalog, *_ in frames:
         sightings = [[_short(row.get(name)) for name in _SIGHTING_COLUMNS] for row in catalog if row["track"]]
         line = _picked(own, _INPUT_COLUMNS) | {"stem": quote(own["stem"]), "sightings": sightings}
         lines.append(f"{htmlsafe_json_dumps(line, separators=(',', ':'))},\n".encode())

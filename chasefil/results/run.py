@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from astropy.table import QTable
 
+from chasefil._util.columns import make_table
 from chasefil._util.files import PathLike
 from chasefil.cloud.fit import CloudFit
 from chasefil.exceptions import InputError, ReadError
@@ -17,7 +18,7 @@ from chasefil.geometry.orientation import Orientation
 from chasefil.readers.checks import decoding, reading
 from chasefil.results.frame_file import FrameFile
 from chasefil.results.provenance import check_format
-from chasefil.results.tables import MANIFEST, parse_table
+from chasefil.results.tables import MANIFEST, parse_table, prominence_columns
 from chasefil.tracking.columns import orientation_source
 from chasefil.tracking.frames import Frame, Sighting
 from chasefil.tracking.tracks import Tracks
@@ -72,8 +73,10 @@ class Run:
             with reading(self.folder / name):
                 if (self.folder / name).stat().st_size != size:
                     raise InputError(f"it has been cut or edited, or is being written; {_MEND}")
-        # A later run rewrites the ends of these two, but only adds to the others.
-        self._contents = {name: self._read(name) for name in ("frames.ecsv", "events.ecsv")}
+        # A later run rewrites the ends of these, but only adds to the others.
+        self._contents = {
+            name: self._read(name) for name in ("frames.ecsv", "events.ecsv", *self._manifest.keys() & {"tracks.ecsv"})
+        }
         if not self._manifest and self.frames.meta["format_version"] > 1:
             raise ReadError(f"{self.folder / MANIFEST} is missing; {_MEND}")
 
@@ -126,6 +129,17 @@ class Run:
     def links(self) -> QTable:
         """A row for each edge of the lineage graph."""
         return self._table("links.ecsv")
+
+    @cached_property
+    def summary(self) -> QTable:
+        """A row for each track, as from `Tracks.summary`."""
+        return self._table("tracks.ecsv") if "tracks.ecsv" in self._manifest else self.tracks.summary()
+
+    @cached_property
+    def prominences(self) -> QTable:
+        """A row for each prominence in each frame. The ``sky`` column of `frames` says where none could be seen."""
+        has_table = "prominences.ecsv" in self._manifest
+        return self._table("prominences.ecsv") if has_table else make_table([], prominence_columns(False))
 
     def file(self, frame: int) -> FrameFile:
         """One frame's FITS file, for reading a single image from it."""

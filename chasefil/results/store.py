@@ -10,6 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from chasefil.exceptions import ChasefilError, ChasefilWarning, ReadError
 from chasefil.geometry.orientation import Orientation
 from chasefil.readers.checks import reading
@@ -183,7 +185,9 @@ class Store:
         )
         self.database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
         kept = (
-            json.dumps({key: record[key] for key in ("source", "settings", "frame")}),
+            json.dumps(
+                {key: record[key] for key in ("source", "settings", "frame", "sky", "prominences") if key in record}
+            ),
             json.dumps(record["filaments"]),
         )
         self.database.execute("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", (frame, *kept))
@@ -271,14 +275,15 @@ class Store:
             "mirrored": turn.mirror,
             "checksum": checksum_of(filaments),
         }
+        own["sky"], prominences = record.get("sky", "not searched"), record.get("prominences", [])
+        own["prominences"] = len(prominences) if own["sky"] == "clear" else np.nan
         own["detector"] = "mask" if record["settings"].get("mask") else record["settings"]["weights_sha256"][:12]
         links = [
             dict(zip(LINK_COLUMNS, (number, label, kind, ledger.position(earlier), parent), strict=True))
             for label, kind, earlier, parent in ledger.links(frame)
         ]
-        return FrameRows(
-            own | shared, [row | shared | {"track": names.get(row["label"], 0)} for row in filaments], links
-        )
+        catalog = [row | shared | {"track": names.get(row["label"], 0)} for row in filaments]
+        return FrameRows(own | shared, catalog, links, [row | shared for row in prominences])
 
     def misses(self) -> list[Row]:
         """The rows of ``frames.ecsv`` for the inputs that gave no frame."""

@@ -9,12 +9,21 @@ import astropy.units as u
 from astropy.table import MaskedColumn, QTable
 
 from chasefil._util.columns import Heading, make_table
-from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, RELIABILITY_COLUMNS, SHAPE_COLUMNS, TIME, TRACK
+from chasefil.filaments.columns import (
+    CLASS_COLUMNS,
+    CLOUD_COLUMNS,
+    LABEL,
+    RELIABILITY_COLUMNS,
+    SHAPE_COLUMNS,
+    TIME,
+    TRACK,
+)
+from chasefil.prominences.catalog import LINE_COLUMNS, PROMINENCE_COLUMNS
 from chasefil.readers.checks import decoding
 from chasefil.results.provenance import check_format, provenance
 from chasefil.tracking.columns import ORIENTATION
 
-TABLES = ("frames.ecsv", "catalog.ecsv", "links.ecsv", "events.ecsv")
+TABLES = ("frames.ecsv", "catalog.ecsv", "links.ecsv", "events.ecsv", "tracks.ecsv", "prominences.ecsv")
 #: The size and checksum of each table, as they were written together.
 MANIFEST = "checksums.json"
 Row = dict[str, Any]
@@ -34,6 +43,8 @@ FRAME_COLUMNS = {
     "b0": Heading("Heliographic latitude of disk centre", u.deg),
     "usable_share": Heading("Share of the whole disk that is in view and not lost", u.one),
     "filaments": Heading("Number of filaments found", kind=int),
+    "prominences": Heading("Number of prominences found; NaN where none could be seen, or none was sought", u.one),
+    "sky": Heading("clear, blanked, out of view or not searched", kind=str, missing="not searched"),
     "pointing": Heading("Where the position of the disk came from", kind=str),
     "north": Heading("Where the input's direction of solar north came from", kind=str),
     "turn": Heading("How far anticlockwise of that north proved to lie. All results allow for it", u.deg),
@@ -60,12 +71,21 @@ class FrameRows(NamedTuple):
     frame: Row
     catalog: list[Row]
     links: list[Row]
+    prominences: Sequence[Row] = ()
 
 
 def catalog_columns(with_cloud: bool) -> dict[str, Heading]:
     """Those of ``catalog.ecsv``."""
-    measured = SHAPE_COLUMNS | RELIABILITY_COLUMNS
+    measured = SHAPE_COLUMNS | RELIABILITY_COLUMNS | CLASS_COLUMNS
     return FRAME | TIME | FILE | LABEL | TRACK | measured | ORIENTATION | (CLOUD_COLUMNS if with_cloud else {})
+
+
+def prominence_columns(with_line: bool) -> dict[str, Heading]:
+    """Those of ``prominences.ecsv``."""
+    track = {
+        "track": Heading("The filament that it continues, as earlier frames or this one show; 0 is none", kind=int)
+    }
+    return FRAME | TIME | FILE | PROMINENCE_COLUMNS | track | (LINE_COLUMNS if with_line else {})
 
 
 def table_of(rows: Sequence[Row], columns: Mapping[str, Heading], settings: Mapping[str, Any]) -> QTable:

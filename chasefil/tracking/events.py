@@ -56,6 +56,14 @@ class _Case:
     lead: int = 0
 
 
+def is_gap(days: np.ndarray, step: int) -> bool:
+    """Whether the pause before a step of the sequence is a gap in the data."""
+    if days[step] - days[step - 1] <= GAP_DAYS:
+        return False
+    pauses = np.diff(days[max(step - USUAL_PAUSES, 0) : step + 1])
+    return bool(pauses[-1] > min(GAP_PAUSES * np.median(pauses), ALWAYS_GAP_DAYS))
+
+
 class Chronicle:
     """Reads events from the ledger's sequence, as each of its steps is added."""
 
@@ -127,12 +135,8 @@ class Chronicle:
         return self.ledger.born(track) >= self.ledger.sequence[max(step - 1, 0)].days + 1e-9 * bool(step)
 
     def _is_after_gap(self, step: int) -> bool:
-        if step == 0:
-            return True
-        if self._days(step - 1, step) <= GAP_DAYS:
-            return False
-        pauses = np.diff([entry.days for entry in self.ledger.sequence[max(step - USUAL_PAUSES, 0) : step + 1]])
-        return bool(pauses[-1] > min(GAP_PAUSES * np.median(pauses), ALWAYS_GAP_DAYS))
+        days = np.array([entry.days for entry in self.ledger.sequence[max(step - USUAL_PAUSES, 0) : step + 1]])
+        return step == 0 or is_gap(days, len(days) - 1)
 
     def _watch_back(self, step: int) -> int:
         """The earliest step within the watch before one, or else the step before it."""
@@ -335,8 +339,8 @@ class Chronicle:
         for (track, label), labels in children.items():
             if len(labels) > 1:
                 before = self._frame(step - 1)
-                parent = Footprint.of([one for one in before.filaments if one.label == label], before)
-                gap = Place(parent, self._frame(step)).vacated(SMALLEST_TRACKED / 4)
+                whole = Footprint.of([one for one in before.filaments if one.label == label], before)
+                gap = Place(whole, self._frame(step)).vacated(SMALLEST_TRACKED / 4)
                 if gap is not None and gap.is_empty:
                     self.splits[track] = _Case(track, step, self._event("split", track, step, step - 1))
 

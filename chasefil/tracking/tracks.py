@@ -1,7 +1,9 @@
 """All the tracks of a sequence."""
 
+import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +16,20 @@ from chasefil._util import plotting
 from chasefil._util.columns import make_table
 from chasefil._util.files import PathLike
 from chasefil.exceptions import InputError
-from chasefil.filaments.columns import CLOUD_COLUMNS, LABEL, SHAPE_COLUMNS, TIME, TRACK
+from chasefil.filaments.columns import (
+    CLASS_COLUMNS,
+    CLOUD_COLUMNS,
+    LABEL,
+    RELIABILITY_COLUMNS,
+    SHAPE_COLUMNS,
+    TIME,
+    TRACK,
+)
 from chasefil.filaments.filament import Filament
+from chasefil.tracking.census import Census
 from chasefil.tracking.columns import FRAME, ORIENTATION
 from chasefil.tracking.frames import Frame, Sighting, anchors_of
+from chasefil.tracking.lives import SUMMARY_COLUMNS, Outcome
 from chasefil.tracking.track import Track
 from chasefil.visualization import pictures
 
@@ -74,18 +86,46 @@ class Tracks:
         """Where the orientation of one of `frames` came from, as in the ``orientation`` column."""
         return self._orientations[frame.number]
 
+    def rows(self) -> list[list[dict[str, Any]]]:
+        """For each of `frames`, the rows of `to_table` as plain values."""
+        with self._census() as (census, frames):
+            return [census.pooled(days, rows) for days, _, rows in frames]
+
+    @contextmanager
+    def _census(self) -> Iterator[tuple[Census, list[tuple[float, float, list[dict[str, Any]]]]]]:
+        frames = []
+        for frame in self.frames:
+            shared, names = {"frame": frame.number, "orientation": self.orientation_of(frame)}, self.names_in(frame)
+            rows = [one.measurements() | shared | {"track": names[one.label]} for one in frame.filaments]
+            frames.append((frame.viewpoint.days, frame.viewpoint.latitude, rows))
+        with closing(sqlite3.connect(":memory:")) as database:
+            census = Census(database)
+            census.enter(0, frames)
+            yield census, frames
+
     def to_table(self) -> QTable:
         """A row for each filament in each frame, in order of time."""
-        rows = [
-            {**filament.measurements(), "frame": frame.number, "track": self.track_of(frame.number, filament.label)}
-            | {"orientation": self.orientation_of(frame)}
-            for frame in self.frames
-            for filament in frame.filaments
-        ]
-        cloud = CLOUD_COLUMNS if any("velocity" in row for row in rows) else {}
-        table = make_table(rows, FRAME | TIME | LABEL | TRACK | SHAPE_COLUMNS | ORIENTATION | cloud)
+        rows = [row for own in self.rows() for row in own]
+        columns = FRAME | TIME | LABEL | TRACK | SHAPE_COLUMNS | RELIABILITY_COLUMNS | CLASS_COLUMNS | ORIENTATION
+        table = make_table(rows, columns | (CLOUD_COLUMNS if any("velocity" in row for row in rows) else {}))
         table.meta["tracker"] = self.method
         return table
+
+    def summary(self) -> QTable:
+        """A row for each track: its lifetime and what cut that short, its place, drift, size, classes and fate.
+
+        Returns
+        -------
+        astropy.table.QTable
+            With the columns of ``tracks.ecsv``.
+        """
+        events, outcomes = self.events, defaultdict(list)
+        lost = np.asarray(events["lost_fraction"]) if "lost_fraction" in events.colnames else np.ones(len(events))
+        for track, *outcome in zip(events["track"], events["time"].mjd, events["event"].tolist(), lost, strict=True):
+            outcomes[track].append(Outcome._make(outcome))
+        with self._census() as (census, _):
+            rows = census.summaries(0, np.array([frame.viewpoint.days for frame in self._valid]), outcomes)
+        return make_table(list(rows.values()), SUMMARY_COLUMNS)
 
     @cached_property
     def graph(self) -> nx.DiGraph:

@@ -1,0 +1,1 @@
+"""Filaments above the limb."""

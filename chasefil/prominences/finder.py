@@ -1,0 +1,72 @@
+"""From an observation to its prominences."""
+
+from dataclasses import dataclass, field, replace
+
+import astropy.units as u
+import cv2
+import numpy as np
+from sunpy.map import GenericMap
+
+from chasefil._util.boxes import grown
+from chasefil._util.units import SQUARE_ARCSEC, check_settings, value_in
+from chasefil.cube import HalphaCube
+from chasefil.exceptions import InputError
+from chasefil.filaments.filament import Filament
+from chasefil.prominences.catalog import Prominences
+from chasefil.prominences.lines import lines_of
+from chasefil.prominences.sky import search_sky
+from chasefil.readers.observations import disk_of, image_of, pixels_of_map
+
+GAP = 12.0  # arcsec: pieces this close are one prominence
+
+
+@dataclass(frozen=True)
+class ProminenceFinder:
+    """Finds the filaments that stand above the limb, by their brightness over the sky at the same height.
+
+    Parameters
+    ----------
+    min_area : Quantity
+        The area on the sky below which a feature is left out.
+    """
+
+    min_area: u.Quantity[SQUARE_ARCSEC] = field(default_factory=lambda: 150 * SQUARE_ARCSEC)
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+    def detect(self, observation: HalphaCube | GenericMap) -> Prominences:
+        """The prominences in the line-centre image, up to 300″ above the limb.
+
+        Parameters
+        ----------
+        observation : HalphaCube or sunpy.map.GenericMap
+            For a cube, a Gaussian is fitted to each one's mean line, less the stray light of the sky beside it.
+
+        Returns
+        -------
+        Prominences
+            Its ``sky`` says whether any could have been seen.
+        """
+        if not isinstance(observation, HalphaCube | GenericMap):
+            raise InputError(f"detect takes a HalphaCube or a Map, not a {type(observation).__name__}")
+        return self.in_image(image_of(observation), observation if isinstance(observation, HalphaCube) else None)
+
+    def in_image(self, image: GenericMap, cube: HalphaCube | None = None) -> Prominences:
+        """As `detect`, where the line-centre ``image`` of a ``cube`` is at hand already."""
+        disk = disk_of(image).showing_the_sun()
+        mask, state = search_sky(pixels_of_map(image), disk)
+        count, groups, boxes, _ = cv2.connectedComponentsWithStats(grown(mask, GAP / 2 / disk.scale).view("u1"))
+        found = []
+        for group, (left, bottom, width, height, _) in enumerate(boxes[1:count].tolist(), 1):
+            box = slice(bottom, bottom + height), slice(left, left + width)
+            found.append(
+                Filament.of_pixels(0, np.argwhere(mask[box] & (groups[box] == group))[:, ::-1] + (left, bottom), disk)
+            )
+        least = value_in(self.min_area, SQUARE_ARCSEC, "min_area")
+        found = sorted((one for one in found if one.area.value >= least), key=lambda one: -one.area.value)
+        lines = [{}] * len(found) if cube is None else lines_of(cube, found, mask)
+        pairs = enumerate(zip(found, lines, strict=True), 1)
+        # A sky that is clipped to black still shows bright prominences. One that shows nothing at all says nothing.
+        state = {"featureless": "clear" if found else "blanked"}.get(state, state)
+        return Prominences(tuple(replace(one, label=n, known=line) for n, (one, line) in pairs), disk, image, sky=state)
