@@ -64,6 +64,17 @@ def _finished_run(inputs: Inputs) -> "chasefil.Run":
     return chasefil.run(inputs.scans, tempfile.mkdtemp(dir=inputs.scratch), report=False, progress=False)
 
 
+def _run_uncompressed(axes: list[int]) -> Case:
+    def case(inputs: Inputs) -> float:
+        cube, path = inputs.cube(), inputs.scratch / "uncompressed.fits"
+        data = fits.getdata(inputs.scans[0], 1).transpose([3 - axis for axis in axes[::-1]])
+        fits.writeto(path, np.ascontiguousarray(data), cube.wcs.sub(axes).to_header(), overwrite=True)
+        del data
+        return best(lambda: chasefil.run(path, tempfile.mkdtemp(dir=inputs.scratch), report=False, progress=False))
+
+    return case
+
+
 def _getdata(inputs: Inputs) -> float:
     return once(lambda: fits.getdata(inputs.scans[0], 1))
 
@@ -213,6 +224,14 @@ def _pair(inputs: Inputs) -> tuple[list, list, Path]:
     return [catalog.image], [catalog.to_mask()], inputs.scratch / "weights.safetensors"
 
 
+def _specks(inputs: Inputs) -> "chasefil.FilamentCatalog":
+    from chasefil.filaments.catalog import filaments_in
+
+    disk = inputs.cube().disk
+    labels = ndimage.label((np.random.default_rng(0).random(disk.shape) < 0.1) & (disk.mu() > 0.3))[0]
+    return chasefil.FilamentCatalog(filaments_in(labels * (labels <= 50_000), disk), disk)
+
+
 def _judge(image: Any) -> object:
     from chasefil.preprocessing.flat_image import FlatImage
     from chasefil.preprocessing.quality import problems_of
@@ -279,6 +298,7 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
         lambda inputs: _further(inputs, inputs.pictures, "--no-report"),
         None,
     ),
+    "run, wavelength as the last axis": (_run_uncompressed([3, 1, 2]), ("as the first", _run_uncompressed([1, 2, 3]))),
     "chasefil label, one scan": (lambda inputs: _chasefil(inputs, "label", inputs.scans[0]), None),
     "read_cube": (_on(_itself, Inputs.cube), GETDATA),
     "read_image": (_on(_itself, _picture), None),
@@ -299,6 +319,7 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
         _on(Inputs.detected, lambda _, found: replace(found, filaments=tuple(map(replace, found))).to_table()),
         None,
     ),
+    "to_table, 50,000 specks": (_on(_specks, lambda catalog: catalog.to_table(), once), None),
     "straighten": (_on(Inputs.detected, lambda _, found: found[0].straighten(found.image)), None),
     "cloud fit of a scan": (
         _on(Inputs.detected, lambda *both: chasefil.CloudModel().fit(*both)),

@@ -1,8 +1,6 @@
 """``python -m chasefil``."""
 
-import sys
-
-from chasefil.cli import main
+from chasefil.cli import console
 
 if __name__ == "__main__":
-    sys.exit(main())
+    console()

@@ -1,10 +1,12 @@
 """The command line. Each command is a shell over one public function, imported late so that ``--help`` is quick."""
 
 import argparse
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import chasefil
 from chasefil.exceptions import ChasefilError
@@ -28,6 +30,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for failure in failures:
         _complain(failure)
     return 1 if failures else 0
+
+
+def console() -> NoReturn:
+    """The program itself. Collecting garbage among the libraries' own objects would take a fifth of a short run."""
+    if sys.argv[1:2] == ["run"] and not {"-h", "--help"} & set(sys.argv):
+        gc.disable()
+        import_module("chasefil.pipeline.batch")
+        gc.freeze()
+        gc.enable()
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _complain(message: str) -> None:

@@ -18,7 +18,7 @@ from ndcube import NDCube
 from sunpy.map import GenericMap
 
 from chasefil._util import plotting
-from chasefil._util.stored_array import StoredArray
+from chasefil._util.stored_array import RowSource, StoredArray
 from chasefil._util.threads import thread_map
 from chasefil._util.units import (
     H_ALPHA,
@@ -133,8 +133,6 @@ class HalphaCube(NDCube):
             return in_angstrom(self.meta["rest_wavelength"])
         line, scales = self._line, np.array([H_ALPHA, H_ALPHA_VACUUM])
         if line.is_quiet_sun and MISCALIBRATED < abs(scales - line.core).min() < NOT_H_ALPHA:
-            message = f"the cube's wavelengths put H-alpha at {line.core:.2f} angstrom; that is taken as at rest"
-            warnings.warn(message, ChasefilWarning, stacklevel=2)
             return line.core
         # WAVE means vacuum by the standard, but is as often written for air, so the data must tell.
         if not line.is_quiet_sun and "em.wl" not in self.array_axis_physical_types[self.spectral_axis]:
@@ -148,6 +146,9 @@ class HalphaCube(NDCube):
         covered = self.wavelengths.value.min() <= self._rest <= self.wavelengths.value.max()
         if not covered and "rest_wavelength" not in self.meta:
             raise InputError(f"the cube's wavelengths do not cover H-alpha: {self!r}")
+        if "rest_wavelength" not in self.meta and self._rest not in (H_ALPHA, H_ALPHA_VACUUM):
+            message = f"the cube's wavelengths put H-alpha at {self._rest:.2f} angstrom; that is taken as at rest"
+            warnings.warn(message, ChasefilWarning, stacklevel=3)
         return self._rest * u.AA
 
     @cached_property
@@ -160,13 +161,17 @@ class HalphaCube(NDCube):
         order = np.argsort(self.offsets.value)
         return order[abs(self.offsets.value[order]) <= reach]
 
+    @property
+    def _source(self) -> RowSource | None:
+        source = self.data.source if isinstance(self.data, StoredArray) else None
+        return source if source is not None and self.spectral_axis == source.axis and self.mask is None else None
+
     def read_rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
         """The given rows, in rising order, of one channel's image; NaN where the cube is masked.
 
         ``widths`` says how many columns of each are needed; the rest may be left undecoded.
         """
-        source = self.data.source if isinstance(self.data, StoredArray) else None
-        if source is not None and self.spectral_axis == source.axis and self.mask is None:
+        if (source := self._source) is not None:
             return source.rows(channel, rows, widths)
         index: list[Any] = [slice(rows[0], rows[-1] + 1), slice(None)]
         index.insert(self.spectral_axis, channel)
@@ -178,6 +183,8 @@ class HalphaCube(NDCube):
     def read_spectra(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray | None = None) -> np.ndarray:
         """The spectra (pixel, channel) at the given pixels, as float32. Each row is decoded once."""
         channels = np.arange(len(self.wavelengths)) if channels is None else channels
+        if self._source is not None and (whole := self._source.spectra(rows, columns, channels)) is not None:
+            return whole
         spectra = np.empty((len(channels), len(rows)), "f4")
         needed, place = np.unique(rows, return_inverse=True)
         widths = np.zeros(len(needed), int)

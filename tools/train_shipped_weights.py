@@ -24,7 +24,8 @@ from chasefil import Augmentation, Recipe
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.devices import choose_device
-from chasefil.segmentation.weights import NAMED_WEIGHTS, Weights
+from chasefil.segmentation.weights import Weights
+from chasefil.segmentation.weights_files import NAMED_WEIGHTS
 from chasefil.training.example import Example
 from chasefil.training.metrics import Scores, score
 from chasefil.training.painting import painted

@@ -16,6 +16,9 @@ class RowSource(Protocol):
     def rows(self, channel: int, rows: np.ndarray, widths: np.ndarray | None = None) -> np.ndarray:
         """As `chasefil.HalphaCube.read_rows`."""
 
+    def spectra(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray) -> np.ndarray | None:
+        """As `chasefil.HalphaCube.read_spectra`; None unless that is quicker than reading rows."""
+
     def cut(self, index: tuple[slice, ...]) -> "RowSource":
         """A box of the values."""
 

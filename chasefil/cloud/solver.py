@@ -8,28 +8,12 @@ The noise and the modes' strength are known only roughly, and vary from pixel to
 Student's t does, through the logarithm of a sum of squares: a pixel that strays far gets wider errors.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
-
-import numba
 import numpy as np
+
+from chasefil._util.compiling import compiled, compiled_inline
 
 f4 = np.float32
 f8 = np.float64
-# No "nnan" or "ninf": the caller removes NaN, but a failed step must still compare as worse.
-_OPTIONS: dict = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
-# A helper that is called, not inlined, is optimised differently in the process that compiles it and in those that
-# load it from the cache, and their results then differ in the last digits.
-compiled_inline = numba.njit(forceinline=True, **_OPTIONS)
-
-
-def compiled(function: Callable) -> Callable:
-    """Compile on first use, and keep the result for later processes if any folder can be written."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):
-        dispatcher.enable_caching()
-    return dispatcher
-
 
 CLOUD = 4  # parameters
 MAX_STEPS = 120

@@ -13,7 +13,9 @@ from chasefil.preprocessing.flat_image import FlatImage
 
 COLLAR = (2.0, 10.0)  # arcsec from the mask: nearer, the filament's own edge rules; farther, the channel ends
 FIBRIL, AXIS = 0.7, 15.0  # arcsec: the smoothing of the image, and that of the spine
-COARSEST = 2.2  # arcsec a pixel, beyond which no fibril is resolved
+#: Fibrils are 1 to 2 arcsec wide. They are not resolved by larger pixels than the first, nor where directions agree
+#: over more arcsec than the second: real frames have 1.3 to 2, and a further blur of σ = 3 arcsec makes that 3.
+COARSEST, MOST_BLURRED = 1.6, 2.8
 LEAST_MU = 0.3
 BLOCK, BLOCKS = 8.0, 1200  # the side in arcsec, and the number, of the squares that sample the whole disk
 
@@ -49,7 +51,7 @@ class Fibrils:
         alignment, mu, _ = fibrils._alignment(pixels)
         stretch = float((alignment.real * (1 - mu)).sum() / (np.square(1 - mu).sum() + 1e-3 * mu.size))
         noise = float(np.sqrt(np.mean(abs((alignment - stretch * (1 - mu)).sum(1)) ** 2) / 2) / side)
-        return cls(flat, fibrils.gradient, stretch, noise) if noise > 0 else None
+        return cls(flat, fibrils.gradient, stretch, noise) if 0 < noise * disk.scale < MOST_BLURRED else None
 
     def _is_sound(self, pixels: np.ndarray) -> np.ndarray:
         x, y = pixels[..., 0], pixels[..., 1]

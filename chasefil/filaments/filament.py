@@ -15,7 +15,7 @@ from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.boxes import Box, widened
-from chasefil._util.units import quantity_input
+from chasefil._util.units import SQUARE_ARCSEC, quantity_input
 from chasefil.filaments import curves
 from chasefil.filaments.classes import ODDS_PER_BARB, ODDS_PER_SIGMA, chirality_of, kind_of
 from chasefil.filaments.columns import SHAPE_COLUMNS
@@ -98,7 +98,7 @@ class Filament:
     @property
     def area(self) -> u.Quantity:
         """On the sky, in arcsec²."""
-        return int(np.bitwise_count(self.packed_mask).sum()) * self.disk.scale**2 * u.arcsec**2
+        return int(np.bitwise_count(self.packed_mask).sum()) * self.disk.scale**2 << SQUARE_ARCSEC
 
     @property
     def position(self) -> SkyCoord:

@@ -1,6 +1,7 @@
 """From a filament's pixels to its centre line and side branches. All lengths are in pixels."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from chasefil._util.boxes import distance_from
 from chasefil.filaments import curves
 
 MARGIN = 3
+SPECK = 64  # pixels of a box: a thresholded image has thousands of pieces this small, in few shapes
 #: A hole this large, beside the filament's own area, makes it a loop; a smaller one is a gap between threads.
 LOOP_HOLE = 0.3
 
@@ -28,6 +30,17 @@ class CenterLine:
 
 def center_line(mask: np.ndarray, smoothing: float) -> CenterLine:
     """The longest path through a mask's skeleton, centred, smoothed and carried out to the tips."""
+    if mask.size <= SPECK:
+        return _of_speck(mask.tobytes(), mask.shape, smoothing)
+    return _traced(mask, smoothing)
+
+
+@lru_cache(4096)
+def _of_speck(pixels: bytes, shape: tuple[int, ...], smoothing: float) -> CenterLine:
+    return _traced(np.frombuffer(pixels, bool).reshape(shape), smoothing)
+
+
+def _traced(mask: np.ndarray, smoothing: float) -> CenterLine:
     body = _solid(np.pad(mask, MARGIN))
     depth = distance_from(~body)
     soft = cv2.GaussianBlur(body.astype("f4"), (0, 0), 0.6)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import astropy.units as u
+import numpy as np
 from tqdm.auto import tqdm
 
 from chasefil._util.files import PathLike
@@ -13,19 +14,20 @@ from chasefil._util.times import TimeLike
 from chasefil._util.units import quantity_input
 from chasefil.cloud.model import CloudModel
 from chasefil.exceptions import InputError
-from chasefil.pipeline.folder import locked, settle, store_of
-from chasefil.pipeline.frame_job import FrameJob
+from chasefil.pipeline.folder import locked, own_weights, settle, store_of
+from chasefil.pipeline.frame_job import FrameJob, check_detector
 from chasefil.pipeline.inputs import check_apart, find_inputs, the_undated
 from chasefil.pipeline.planning import Planner
 from chasefil.pipeline.workers import outcomes
 from chasefil.prominences.finder import ProminenceFinder
 from chasefil.readers.observations import Given
+from chasefil.results.overview import draw_overview
 from chasefil.results.provenance import printable
 from chasefil.results.publishing import publish
 from chasefil.results.report import drawn_paths
 from chasefil.results.run import News, Run
 from chasefil.results.store import Store
-from chasefil.segmentation.segmenter import FilamentSegmenter
+from chasefil.segmentation.weights_files import digest_of, weights_file
 from chasefil.tracking.columns import events_table
 from chasefil.tracking.tracker import FilamentTracker, warn_of_turns
 from chasefil.tracking.update import Update
@@ -113,7 +115,11 @@ def run(
     sources = find_inputs(inputs, out) if inputs or not (out / "frames").is_dir() else []
     check_apart(sources, out / "frames", out / "pictures")
     remote = scheduler is not None or client is not None  # then the GPU that is asked for is the workers'
-    FilamentSegmenter(None if weights == "shipped" else weights, device="cpu" if remote else device)  # to fail early
+    is_known = (
+        (out / "weights").is_dir() if weights is None else own_weights(out, digest_of(weights_file(weights))).exists()
+    )
+    if not is_known:
+        check_detector(weights, "cpu" if remote else device)
     given = Given.of(date, time_pattern, north, mirror)
     dated = None if date is None else the_undated(sources, time_pattern)
 
@@ -121,7 +127,7 @@ def run(
         return lambda items: tqdm(items, description, unit="frame", disable=not (progress and items))
 
     with locked(out), store_of(out.resolve(), method, overwrite, counted("Upgrading")) as store:
-        own_weights = settle(store, {"cloud_model": cloud_model.settings, "tracker": method}, weights, overwrite)
+        kept_weights = settle(store, {"cloud_model": cloud_model.settings, "tracker": method}, weights, overwrite)
         store.commit()  # from here on, tables that are left half written can be mended
         update = Update(store.ledger, method)
         for stem in store.changed_files():  # left by a run that was killed, or damaged since
@@ -132,9 +138,11 @@ def run(
         failures = planner.unused_masks(sources, tasks)
         finder = ProminenceFinder() if prominences else None
         jobs = [
-            FrameJob(source, store.file(stem).path, settings, mask, own_weights, device, cloud_model, finder)
+            FrameJob(source, store.file(stem).path, settings, mask, kept_weights, device, cloud_model, finder)
             for source, stem, settings, mask in tasks
         ]
+        if jobs and not remote:
+            check_detector(kept_weights, device)
         finishing = outcomes(jobs, workers, scheduler, client)
         for job, miss in tqdm(finishing, "Measuring", len(jobs), unit="file", disable=not (progress and jobs)):
             store.note_miss(job.source.name, miss)
@@ -154,7 +162,10 @@ def run(
             path.unlink(missing_ok=True)
         warn_of_turns(turned)
         store.warn_of_damage()
-        return Run(out, News(new_events, sorted(failures), store.suspects(changed), store.totals()))
+        result = Run(out, News(new_events, sorted(failures), store.suspects(changed), store.totals()))
+        if report:
+            draw_overview(result, out, np.array([entry.days for entry in store.ledger.sequence]), only_if_stale=True)
+        return result
 
 
 def _drop(store: Store, update: Update, stem: str) -> list[Path]:

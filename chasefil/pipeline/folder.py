@@ -1,6 +1,5 @@
 """Getting a results folder ready for a run: its lock, its store and its settings."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -13,13 +12,12 @@ import filelock
 from chasefil._util.files import PARTIAL_SUFFIX, PathLike, file_in, whole_file
 from chasefil.cloud.model import CloudModel
 from chasefil.exceptions import ChasefilError, ReadError
-from chasefil.readers.checks import reading
 from chasefil.results.migration import restore
 from chasefil.results.report import REPORT
 from chasefil.results.run import Run
 from chasefil.results.store import LEDGER, Store, opened
 from chasefil.results.tables import MANIFEST, TABLES
-from chasefil.segmentation.weights import NAMED_WEIGHTS, weights_file
+from chasefil.segmentation.weights_files import NAMED_WEIGHTS, digest_of, weights_file
 
 ADVICE = "choose another --out, or pass --overwrite (overwrite=True in Python) to replace it"
 
@@ -88,18 +86,18 @@ def settle(store: Store, asked: dict[str, Any], weights: PathLike | None, overwr
     stored = store.settings
     if weights is None and stored:
         # Format 1 kept no copy, but most such folders were made with weights that the package still has.
-        known = (_own_weights(store, stored["weights_sha256"]), *NAMED_WEIGHTS.values())
-        weights = next((path for path in known if path.exists() and _digest(path) == stored["weights_sha256"]), None)
+        known = (own_weights(store.folder, stored["weights_sha256"]), *NAMED_WEIGHTS.values())
+        weights = next((path for path in known if path.exists() and digest_of(path) == stored["weights_sha256"]), None)
     source = weights_file(weights)
-    settings = {"weights_sha256": _digest(source)} | asked
+    settings = {"weights_sha256": digest_of(source)} | asked
     # Format 1 records fewer of the cloud model's settings; the others were at their defaults.
     before = stored and stored | {"cloud_model": CloudModel().settings | stored["cloud_model"]}
     changed = [key.removesuffix("_sha256") for key in before if before[key] != settings[key]]
     if changed and not overwrite:
         remedy = "give those with --weights, or " * ("weights" in changed)
         raise ChasefilError(f"{store.folder} was made with other settings ({', '.join(changed)}); {remedy}{ADVICE}")
-    own = _own_weights(store, settings["weights_sha256"])
-    if own != source:
+    own = own_weights(store.folder, settings["weights_sha256"])
+    if own != source and not (own.exists() and digest_of(own) == settings["weights_sha256"]):
         with whole_file(own) as partial:
             shutil.copyfile(source, partial)
     if settings != stored:
@@ -107,10 +105,6 @@ def settle(store: Store, asked: dict[str, Any], weights: PathLike | None, overwr
     return own
 
 
-def _digest(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _own_weights(store: Store, digest: str) -> Path:
-    return file_in(store.folder / "weights", f"{digest[:12]}.safetensors")
+def own_weights(folder: Path, digest: str) -> Path:
+    """Where a folder keeps its copy of some weights."""
+    return file_in(folder / "weights", f"{digest[:12]}.safetensors")

@@ -6,9 +6,10 @@ from typing import Any
 
 import astropy.units as u
 import cv2
-import torch
 from sunpy.map import GenericMap
 
+import chasefil
+from chasefil._util.files import PathLike
 from chasefil._util.threads import serial_algebra
 from chasefil.cloud.model import FEWEST_CHANNELS, CloudModel
 from chasefil.cube import HalphaCube
@@ -22,7 +23,11 @@ from chasefil.readers.fits_files import find_array, is_fits
 from chasefil.readers.images import read_image
 from chasefil.results.frame_file import FrameFile, write_frame
 from chasefil.results.store import Miss
-from chasefil.segmentation.segmenter import FilamentSegmenter
+
+
+def check_detector(weights: PathLike | None, device: str | None) -> None:
+    """Fail early on weights or a device that cannot be used. Only this and a job load torch."""
+    chasefil.FilamentSegmenter(weights, device=device)
 
 
 def miss_of(source: Input, error: BaseException) -> Miss:
@@ -50,6 +55,8 @@ class FrameJob:
     def run(self, threads: int | None = None) -> Miss | None:
         """Do it, on so many threads if this process must share its cores. One bad file never raises."""
         if threads is not None:
+            import torch
+
             cv2.setNumThreads(threads)
             torch.set_num_threads(threads)
         try:
@@ -61,7 +68,7 @@ class FrameJob:
 
     def _measure(self) -> None:
         identity, observation, cloud = self.source.identity, self._read(), None
-        segmenter = FilamentSegmenter(self.weights, device=self.device)
+        segmenter = chasefil.FilamentSegmenter(self.weights, device=self.device)
         if self.mask is None:
             catalog = segmenter.detect(observation)
         else:

@@ -67,6 +67,11 @@ class Input:
         """Whether `identity` covers all of its bytes."""
         return self.stamp is not None and self.stamp[1] <= SAMPLED_BLOCKS * BLOCK_BYTES
 
+    @property
+    def size(self) -> int:
+        """In bytes; 0 if it cannot be read."""
+        return int(str(self.identity.get("content", 0)).partition("-")[0])
+
     @cached_property
     def identity(self) -> dict[str, str | int]:
         """What tells a later run whether this is still the same file. Hashing a whole scan would cost a second."""

@@ -1,18 +1,23 @@
 """Running frame jobs here, or on a Dask cluster."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
 
 import cv2
 
+from chasefil._util.threads import serial_algebra
 from chasefil.exceptions import ChasefilError
 from chasefil.pipeline.frame_job import FrameJob, miss_of
 from chasefil.results.store import Miss
 
 #: Jobs handed to the scheduler at a time. An archive's worth at once would only fill its memory.
 BACKLOG = 2000
+#: Bytes. Of smaller inputs two are in hand at once, so that one's Python runs beside the other's network. Two scans
+#: would take half as much memory again.
+SMALL_FILE = 50e6
 
 
 def outcomes(
@@ -20,12 +25,18 @@ def outcomes(
 ) -> Iterator[tuple[FrameJob, Miss | None]]:
     """Each job with its outcome, as it finishes."""
     if not jobs or (client is None and scheduler is None and workers == 1):
-        yield from ((job, job.run()) for job in jobs)
+        if cv2.getNumThreads() < 2 or any(job.source.size > SMALL_FILE for job in jobs):
+            yield from ((job, job.run()) for job in jobs)
+            return
+        # Held here, since jobs that each set and restore the limit would undo one another's.
+        with serial_algebra():
+            pool = ThreadPoolExecutor(2)
+            try:
+                yield from zip(jobs, pool.map(FrameJob.run, jobs), strict=True)
+            finally:
+                pool.shutdown(cancel_futures=True)
         return
-    try:
-        import distributed
-    except ImportError as error:
-        raise ChasefilError("workers and clusters need Dask's scheduler: pip install distributed") from error
+    import distributed  # which takes a third of a second
 
     with ExitStack() as resources:
         # A cluster runs a task on each of its threads, so there a task must keep to one.

@@ -13,7 +13,7 @@ from chasefil.spectra.quiet_line import continuum_of
 
 REACH, STEP = 2.5, 0.09  # angstrom from line centre, and between the channels that are read
 BESIDE = 30.0  # arcsec along the limb, within which the stray light is sampled
-ROWS = 12  # of a prominence that are read, about: decoding them all would add a third to a scan's time
+ROWS = 6  # of a prominence that are read, about: decoding them all would add a third to a scan's time
 FEWEST_CHANNELS = 7
 
 
@@ -55,12 +55,15 @@ def _line(offsets: np.ndarray, own: np.ndarray, sky: np.ndarray, continuum: floa
         """The stray light may be a little brighter or fainter than beside it."""
         return p[0] * np.exp(-(((offsets - p[1]) / p[2]) ** 2)) + p[3] * stray - excess
 
-    bounds = [0, offsets[0], 0.05, -1], [np.inf, offsets[-1], 2, 3]
-    fit = optimize.least_squares(
-        misfit, [max(excess.max(), 1e-9), offsets[excess.argmax()], 0.4, 0], bounds=bounds, x_scale="jac"
-    )
-    errors = np.sqrt(np.diag(np.linalg.pinv(fit.jac.T @ fit.jac)) * 2 * fit.cost / (len(offsets) - 4))
-    if fit.active_mask[:3].any() or not fit.x[0] > 3 * errors[0]:
+    def slopes(p: np.ndarray) -> np.ndarray:
+        x = (offsets - p[1]) / p[2]
+        shape = np.exp(-(x**2))
+        return np.c_[shape, 2 * p[0] / p[2] * x * shape, 2 * p[0] / p[2] * x**2 * shape, stray]
+
+    start = [max(excess.max(), 1e-9), offsets[excess.argmax()], 0.4, 0]
+    fit = optimize.least_squares(misfit, start, slopes, method="lm", max_nfev=60)
+    errors = np.sqrt(abs(np.diag(np.linalg.pinv(fit.jac.T @ fit.jac))) * 2 * fit.cost / (len(offsets) - 4))
+    if not (fit.success and fit.x[0] > 3 * errors[0] and offsets[0] < fit.x[1] < offsets[-1] and 0.05 < fit.x[2] < 2):
         return failed
     units = dict(zip(failed, (1 / continuum, SPEED_OF_LIGHT / H_ALPHA, 1), strict=True))
     return {

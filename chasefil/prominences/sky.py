@@ -73,9 +73,9 @@ def search_sky(image: np.ndarray, disk: Disk) -> Sky:
     seeds = (excess > least) & (sky - _smooth(sky, width, NARROW, 25) > least) & (heights >= LOWEST_SEED)[:, None]
     # A slit's dust draws thin lines across the sky.
     side = max(round(THINNEST / cell), 1)
-    seeds &= cv2.morphologyEx((excess > least / 2).view("u1"), cv2.MORPH_OPEN, np.ones((side, side), "u1")).view(bool)
+    thick = cv2.morphologyEx((excess > least / 2).view("u1"), cv2.MORPH_OPEN, np.ones((side, side), "u1")).view(bool)
     # Twice round, for a prominence that lies across the seam.
-    bright, seeds = np.tile(excess > least / 2, 2), np.tile(seeds, 2)
+    bright, seeds = np.tile((excess > least / 2) & grown(thick, 2 * side), 2), np.tile(seeds & thick, 2)
     found = pieces_holding(pieces_holding(bright, seeds), bright & (heights < HIGHEST_FOOT)[:, None])
     found = np.logical_or(*np.split(found, 2, axis=1))
     # Blur widens a bright prominence's outline, which is therefore drawn no lower than a share of the edge beside it.

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import imagecodecs
 import numpy as np
 from astropy.io import fits
 
@@ -17,9 +16,12 @@ from chasefil._util.stored_array import StoredArray
 from chasefil.exceptions import InputError
 from chasefil.readers.checks import decoding, reading
 from chasefil.readers.fits_files import FitsArray, open_fits
+from chasefil.readers.rice import decode_rows
 
 #: Rows with a lower count are checked: few valid files have one, whereas a damaged stream wanders all over int16.
 LOWEST_USUAL_COUNT = -1000
+#: Where the wavelength runs fastest, one channel touches the whole file, so only this many rows are mapped at a time.
+MAPPED_ROWS = 384
 
 
 class _RiceTiles(NamedTuple):
@@ -50,22 +52,44 @@ class StoredCube:
         with decoding(self.array.path), self._lock:
             tiles = self._rice_tiles if self.axis == 0 else None
             if tiles is None:
-                return self._through_astropy(channel, rows)
+                return self._rows_through_astropy(channel, rows)
         with reading(self.array.path):
             return self._decode(tiles, channel, rows, widths)
 
-    def _through_astropy(self, channel: int, rows: np.ndarray) -> np.ndarray:
-        parts: list[Any] = [slice(int(rows[0]), int(rows[-1]) + 1), slice(None)]
-        parts.insert(self.axis, int(channel))
+    def spectra(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray) -> np.ndarray | None:
+        """By (pixel, channel), if each spectrum is stored in one piece; else None, and they are read by rows."""
+        if self.axis != 2:
+            return None
+        self.array.check_unchanged()
+        spectra = np.empty((len(rows), len(channels)), "f4")
+        bands = rows // MAPPED_ROWS
+        with decoding(self.array.path), self._lock:
+            for band in np.unique(bands).tolist():
+                own, first = bands == band, band * MAPPED_ROWS
+                box = [slice(first, first + MAPPED_ROWS), slice(None), slice(None)]
+                spectra[own] = self._through_astropy(box, np.s_[rows[own, None] - first, columns[own, None], channels])
+        return spectra
+
+    def _rows_through_astropy(self, channel: int, rows: np.ndarray) -> np.ndarray:
+        parts = np.split(rows, np.flatnonzero(np.diff(rows // MAPPED_ROWS)) + 1) if self.axis == 2 else [rows]
+        images = []
+        for part in parts:
+            box: list[Any] = [slice(int(part[0]), int(part[-1]) + 1), slice(None)]
+            box.insert(self.axis, int(channel))
+            images.append(self._through_astropy(box, part - part[0]))
+        return np.concatenate(images)
+
+    def _through_astropy(self, box: list[Any], chosen: Any) -> np.ndarray:
         # A section of a plain array is read piece by piece, which takes minutes where the wavelength runs fastest.
         with open_fits(self._plain_path, memmap=True, do_not_scale_image_data=True) as hdus:
             hdu = hdus[self.array.index]
-            index = tuple(parts.pop(0) if axis in self.array.sizes else 0 for axis in range(len(hdu.shape), 0, -1))
-            stored = (hdu.section if isinstance(hdu, fits.CompImageHDU) else hdu.data)[index][rows - rows[0]]
-            values = stored * float(hdu.header.get("BSCALE", 1)) + float(hdu.header.get("BZERO", 0))
+            index = tuple(box.pop(0) if axis in self.array.sizes else 0 for axis in range(len(hdu.shape), 0, -1))
+            stored = (hdu.section if isinstance(hdu, fits.CompImageHDU) else hdu.data)[index][chosen]
+            scale, zero = float(hdu.header.get("BSCALE", 1)), float(hdu.header.get("BZERO", 0))
+            values = (stored if (scale, zero) == (1, 0) else stored * scale + zero).astype("f4")
             if stored.dtype.kind != "f" and "BLANK" in hdu.header:
                 values[stored == hdu.header["BLANK"]] = np.nan
-        return values.astype("f4")
+        return values
 
     def lazy(self) -> StoredArray:
         """All of it, as a dask array."""
@@ -91,7 +115,12 @@ class StoredCube:
         form = [table.get(key) for key in ("ZCMPTYPE", "ZBITPIX", "ZTILE1", "NAXIS2", "TFIELDS")]
         rice_rows = ["RICE_1", 16, self.shape[2], self.shape[0] * self.shape[1], 1]
         scaled = table.get("BZERO", 0) != 0 or table.get("BSCALE", 1) != 1 or "BLANK" in table or "ZBLANK" in table
-        if form != rice_rows or options.get("BYTEPIX") != 2 or scaled:
+        if (
+            form != rice_rows
+            or not 0 < (options.get("BLOCKSIZE") or 32) <= 4096
+            or options.get("BYTEPIX") != 2
+            or scaled
+        ):
             return None
         pointer = {8: ">i4", 16: ">i8"}[table["NAXIS1"]]
         tiles = np.fromfile(self._plain_path, pointer, 2 * table["NAXIS2"], offset=self.array.start).astype("i8")
@@ -103,34 +132,25 @@ class StoredCube:
 
     def _decode(self, tiles: _RiceTiles, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
         lengths, starts = tiles.lengths[channel, rows], tiles.starts[channel, rows]
-        stored: Any = np.memmap(self._plain_path, "u1", "r").data
+        stored = np.memmap(self._plain_path, "u1", "r")
         image = np.zeros((len(rows), self.shape[2]), "i2")
         damaged = InputError(f"the file is damaged: a tile of channel {channel} does not decode; download it again")
-        try:
-            for row, start, end, width in zip(
-                image, starts.tolist(), (starts + lengths).tolist(), widths.tolist(), strict=True
-            ):
-                imagecodecs.rcomp_decode(stored[start:end], nblock=tiles.block, out=row[:width])
-        except (imagecodecs.RcompError, ValueError) as error:
-            raise damaged from error
+        if not decode_rows(stored, starts, lengths, widths, tiles.block, image):
+            raise damaged
         # Rice has no checksum. Zeroed bytes decode as a constant row, which a valid file stores in a few bytes.
         lowest = image.min(1)
         odd = (lowest < LOWEST_USUAL_COUNT) | ((image.max(1) == lowest) & (lengths > 8 + self.shape[2] // 8))
         for start, length in zip(starts[odd].tolist(), lengths[odd].tolist(), strict=True):
             # A valid stream ends in its last byte, neither before nor after.
             whole, short = (
-                self._fills_a_row(stored[start : start + size], tiles.block) for size in (length, length - 1)
+                decode_rows(
+                    stored, *np.array([[start], [size], [self.shape[2]]]), tiles.block, np.empty_like(image[:1])
+                )
+                for size in (length, length - 1)
             )
             if short or not whole:
                 raise damaged
         return image
-
-    def _fills_a_row(self, stream: Any, block: int) -> bool:
-        try:
-            imagecodecs.rcomp_decode(stream, nblock=block, out=np.empty(self.shape[2], "i2"))
-        except (imagecodecs.RcompError, ValueError):
-            return False
-        return True
 
 
 @dataclass(frozen=True)
@@ -161,6 +181,12 @@ class StoredPart:
         channels, (heights, columns) = self.ranges[self.axis], self.ranges[: self.axis] + self.ranges[self.axis + 1 :]
         ends = np.full(len(rows), columns.stop) if widths is None else widths + columns.start
         return self.stored.rows(channels[channel], rows + heights.start, ends)[:, columns.start : columns.stop]
+
+    def spectra(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray) -> np.ndarray | None:
+        """As `StoredCube.spectra`."""
+        return self.stored.spectra(
+            *(own + span.start for own, span in zip((rows, columns, channels), self.ranges, strict=True))
+        )
 
     def __getitem__(self, index: tuple[slice, ...]) -> np.ndarray:
         part = self.cut(index)

@@ -3,10 +3,12 @@
 import hashlib
 import io
 import json
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,8 @@ from chasefil._util.files import file_in, whole_file
 from chasefil.cloud.fit import OTHER_QUANTITIES, QUANTITIES, CloudFit
 from chasefil.cloud.mass import Slab
 from chasefil.exceptions import InputError
-from chasefil.filaments.catalog import FilamentCatalog, filaments_in
+from chasefil.filaments.catalog import FilamentCatalog
+from chasefil.filaments.filament import Filament
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.orientation import UPRIGHT, Orientation
 from chasefil.preprocessing.darkness import Darkness
@@ -29,11 +32,14 @@ from chasefil.readers.checks import check_size
 from chasefil.readers.fits_files import open_fits
 from chasefil.readers.observations import pixels_of_map
 from chasefil.results.provenance import check_format, fits_cards, provenance
-from chasefil.results.sparse_fits import BLOCK, SparseImages
+from chasefil.results.sparse_fits import BLOCK, SparseImages, read_sparse
 from chasefil.tracking.frames import Frame
 from chasefil.visualization.pictures import grey_levels
 
 PREVIEW_SIDE = 1200  # pixels, at most
+SMALL_PREVIEW = 100_000  # pixels, below which compressing saves nothing worth its loss
+#: CFITSIO keeps this codec's state in globals, so two threads at once would spoil each other's pictures.
+_HCOMPRESS = threading.Lock()
 _CLOUD_IMAGES = (*QUANTITIES, *OTHER_QUANTITIES, "flags")  # the last shows that the file is whole
 
 
@@ -79,14 +85,13 @@ def write_frame(
         "meta": dict(catalog.meta),
         "cloud": cloud and {"ring": cloud.ring, "meta": dict(cloud.meta), "unit": cloud.intensity_unit.to_string()},
     }
-    _write(
-        path,
-        record,
-        catalog,
-        cloud,
-        prominences,
-        grey_levels(binned(pixels_of_map(catalog.image), _binning(catalog.disk))),
-    )
+    preview = grey_levels(binned(pixels_of_map(catalog.image), _binning(catalog.disk)))
+    _write(path, record | {"observation": _observation(record, preview)}, catalog, cloud, prominences, preview)
+
+
+def _observation(record: dict[str, Any], preview: np.ndarray) -> str:
+    """What was observed: the time and the picture, whatever the name, the container or the header's wording."""
+    return hashlib.sha256(record["frame"]["time"].encode() + preview.tobytes()).hexdigest()
 
 
 def _write(
@@ -111,8 +116,9 @@ def _write(
     first = _label_extension("LABELS", catalog)
     # astropy parses every header up to the one it seeks, so what tracking reads comes before the cloud's images.
     plain, stored = io.BytesIO(), np.frombuffer(json.dumps(record, default=np.generic.item).encode(), "u1")
-    small = fits.ImageHDU(preview, fits.Header(fits_cards(disk.binned(_binning(disk)).header())), name="PREVIEW")
-    fits.HDUList([primary, fits.ImageHDU(stored, name="RECORD"), small]).writeto(plain)
+    small = _preview_extension(preview, disk.binned(_binning(disk)))
+    with _HCOMPRESS:
+        fits.HDUList([primary, fits.ImageHDU(stored, name="RECORD"), small]).writeto(plain)
     head = len(primary.header.tostring())
     parts = [plain.getvalue()[:head], first, plain.getvalue()[head:]]
     if prominences:
@@ -127,6 +133,16 @@ def _write(
             parts.append(images.extension(name.upper(), cloud.values[name], _fits_unit(cloud.unit_of(name))))
     with whole_file(path) as partial:
         partial.write_bytes(b"".join(parts))
+
+
+def _preview_extension(preview: np.ndarray, disk: Disk) -> fits.ImageHDU | fits.CompImageHDU:
+    """Compressed with a loss of about half of the picture's finest texture, as it would be nine tenths of the file."""
+    header = fits.Header(fits_cards(disk.header()))
+    if preview.size < SMALL_PREVIEW:
+        return fits.ImageHDU(preview, header, name="PREVIEW")
+    texture = abs(np.diff(preview[::8].astype("i2"))).mean()
+    options = {"hcomp_scale": round(np.clip(6 * texture, 12, 60)), "tile_shape": preview.shape}
+    return fits.CompImageHDU(preview.astype("i2"), header, name="PREVIEW", compression_type="HCOMPRESS_1", **options)
 
 
 def _label_extension(name: str, catalog: FilamentCatalog) -> bytes:
@@ -166,36 +182,36 @@ class FrameFile:
         return cls(file_in(folder / "frames", f"{stem}.fits"), checksum)
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[fits.HDUList, dict[str, Any]]]:
-        with open_fits(self.path) as hdus:
+    def _opened(self) -> Iterator["_Extensions"]:
+        with open_fits(self.path, disable_image_compression=True) as hdus:
             check_format(hdus[0].header.get("FORMATV"))
-            record = json.loads(hdus["RECORD"].data.tobytes())
-            if self.checksum not in (None, checksum_of(record["filaments"])):
+            stored = _Extensions(hdus, json.loads(hdus["RECORD"].data.tobytes()))
+            if self.checksum not in (None, checksum_of(stored.record["filaments"])):
                 raise InputError(
                     "it has changed since the tables were read; open the Run again, or run into the folder"
                 )
-            yield hdus, record
+            yield stored
 
     def record(self) -> dict[str, Any]:
         """Its provenance, its input and its measurements."""
-        with self._opened() as (_, record):
-            return record
+        with self._opened() as stored:
+            return stored.record
 
     def catalog(self, *, preview: bool = True) -> FilamentCatalog:
         """Its filaments. Their image is a small 8-bit copy of the input, or None without ``preview``."""
-        with self._opened() as (hdus, record):
-            return _catalog(hdus, record, preview)
+        with self._opened() as stored:
+            return stored.catalog(preview)
 
     def for_tracking(self) -> tuple[dict[str, Any], Frame]:
         """Its record, with the ``observation`` that it is known by, and its shapes. The whole file is checked."""
-        with self._opened() as (hdus, record):
-            last = hdus["FLAGS" if record["cloud"] else "DARKNESS"]
-            if self.path.stat().st_size % BLOCK or last.data is None:
+        with self._opened() as stored:
+            record = stored.record
+            stored.sparse("FLAGS" if record["cloud"] else "DARKNESS")
+            if self.path.stat().st_size % BLOCK:
                 raise InputError("the file is cut off")
-            catalog = _catalog(hdus, record, preview=False)
-            # What was observed: the time and the picture, whatever the name, the container or the header's wording.
-            observation = hashlib.sha256(record["frame"]["time"].encode() + hdus["PREVIEW"].data.tobytes()).hexdigest()
-        record = {"orientation": UPRIGHT} | record | {"observation": observation}  # format 1 corrected none
+            catalog = stored.catalog(preview=False)
+            if "observation" not in record:  # format 1
+                record = {"orientation": UPRIGHT, "observation": _observation(record, stored.preview().data)} | record
         stated = replace(catalog, disk=catalog.disk.noting(NORTH=record["frame"]["north"]))
         return record, Frame.of(0, stated, Orientation(*record["orientation"]))
 
@@ -206,61 +222,93 @@ class FrameFile:
         disk = frame.oriented(orientation).disk.noting(**({} if orientation == UPRIGHT else {"NORTH": turned}))
         catalog = replace(catalog, filaments=tuple(one.on(disk) for one in catalog), disk=disk)
         record |= provenance(record["settings"]) | {"orientation": orientation}
+        if (above := self.prominences()) is not None:
+            above = replace(above, filaments=tuple(replace(one, disk=disk) for one in above), disk=disk)
         assert catalog.image is not None
-        prominences = self.prominences()
-        if prominences is not None:
-            prominences = replace(
-                prominences, filaments=tuple(replace(one, disk=disk) for one in prominences), disk=disk
-            )
-        _write(self.path, record, catalog, cloud, prominences, catalog.image.data)
+        _write(self.path, record, catalog, cloud, above, catalog.image.data)
         return self.record()
 
-    def prominences(self) -> Prominences | None:
+    def prominences(self, *, preview: bool = True) -> Prominences | None:
         """Its prominences; None if none were sought."""
-        with self._opened() as (hdus, record):
-            if "sky" not in record:
+        with self._opened() as stored:
+            if "sky" not in stored.record:
                 return None
-            disk, rows = _disk(hdus["LABELS"]), record["prominences"]
-            found = filaments_in(hdus["PROMINENCES"].data, disk) if rows else ()
+            rows = stored.record["prominences"]
+            found = stored.filaments("PROMINENCES") if rows else ()
             known = tuple(replace(one, known=row) for one, row in zip(found, rows, strict=True))
-            return Prominences(known, disk, _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data), sky=record["sky"])
+            return Prominences(known, stored.disk, stored.preview() if preview else None, sky=stored.record["sky"])
 
     def image(self, name: str) -> GenericMap:
         """One of its images, such as ``"VELOCITY"``."""
-        with self._opened() as (hdus, _):
-            return _disk(hdus[name]).to_map(hdus[name].data, u.Unit(hdus[name].header.get("BUNIT", "")))
+        with self._opened() as stored:
+            if name.upper() == "PREVIEW":
+                return stored.preview()
+            header, image = stored.hdus[name].header, stored.dense(name)
+            return Disk.from_header(header, image.shape).to_map(image, u.Unit(header.get("BUNIT", "")))
 
     def cloud(self) -> CloudFit | None:
         """Its cloud fit, without the spectra; None if the input was a single image."""
-        with self._opened() as (hdus, record):
-            stored = record["cloud"]
-            if stored is None:
+        with self._opened() as stored:
+            if (cloud := stored.record["cloud"]) is None:
                 return None
-            disk, pixels, values = _disk(hdus["LABELS"]), np.flatnonzero(hdus["LABELS"].data), {}
-            for name in filter(hdus.__contains__, _CLOUD_IMAGES):
-                image = hdus[name.upper()].data
-                values[name] = image.take(pixels).astype(image.dtype.newbyteorder("="))
-                del hdus[name.upper()].data
+            disk, pixels, values = stored.disk, stored.sparse("LABELS")[1], {}
+            for name in filter(stored.hdus.__contains__, _CLOUD_IMAGES):
+                _, filled, own = stored.sparse(name)
+                values[name] = np.full(len(pixels), 0 if name == "flags" else np.nan, own.dtype)
+                values[name][np.searchsorted(pixels, filled)] = own
         if "column_density" not in values:  # format 1
             values["column_density"], values["column_density_error"] = Slab().column_density(values)
             values["absorption"] = np.full_like(values["velocity"], np.nan)
-        return CloudFit(disk, pixels, values, u.Unit(stored["unit"]), tuple(stored["ring"]), meta=stored["meta"])
+        return CloudFit(disk, pixels, values, u.Unit(cloud["unit"]), tuple(cloud["ring"]), meta=cloud["meta"])
 
 
-def _catalog(hdus: fits.HDUList, record: dict[str, Any], preview: bool) -> FilamentCatalog:
-    disk, rows = _disk(hdus["LABELS"]), record["filaments"]
-    found = filaments_in(hdus["LABELS"].data, disk)
-    measured = [[row[key] for key in ("label", "area", "x", "y")] for row in rows]
-    drawn = [[one.label, one.area.value, *disk.to_sky(one.pixels.mean(0))] for one in found]
-    if len(drawn) != len(measured) or not np.allclose(drawn, measured, 1e-9, 1e-6):
-        raise InputError("its LABELS have been edited; to correct a mask, use export_masks and --masks")
-    filaments = tuple(replace(one, known=row) for one, row in zip(found, rows, strict=True))
-    lost = hdus["LOST"].data > 0 if record["lost"] else None
-    darkness = Darkness.from_levels(hdus["DARKNESS"].data, record["darkness_binning"])
-    image = _disk(hdus["PREVIEW"]).to_map(hdus["PREVIEW"].data) if preview else None
-    return FilamentCatalog(filaments, disk, image, tuple(record["problems"]), lost, record["meta"], darkness)
+@dataclass(frozen=True)
+class _Extensions:
+    """An open frame, with its compressed images still as tables."""
 
+    hdus: fits.HDUList
+    record: dict[str, Any]
 
-def _disk(hdu: Any) -> Disk:
-    check_size(hdu.shape)
-    return Disk.from_header(hdu.header, hdu.shape)
+    def sparse(self, name: str) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
+        place = self.hdus[name].fileinfo()
+        place["file"].seek(place["datLoc"])
+        if len(content := place["file"].read(place["datSpan"])) < place["datSpan"]:
+            raise InputError("the file is cut off")
+        return read_sparse(self.hdus[name], content)
+
+    def dense(self, name: str) -> np.ndarray:
+        shape, pixels, values = self.sparse(name)
+        image = np.full(shape, np.nan if values.dtype.kind == "f" else 0, values.dtype)
+        image.flat[pixels] = values
+        return image
+
+    @cached_property
+    def disk(self) -> Disk:
+        header = self.hdus["LABELS"].header
+        return Disk.from_header(header, (header["ZNAXIS2"], header["ZNAXIS1"]))
+
+    def filaments(self, name: str) -> list[Filament]:
+        (_, width), pixels, labels = self.sparse(name)
+        order = np.argsort(labels, kind="stable")
+        numbers, starts = np.unique(labels[order], return_index=True)
+        parts = np.split(np.stack(np.divmod(pixels[order], width)[::-1], 1), starts[1:])
+        return [Filament.of_pixels(label, own, self.disk) for label, own in zip(numbers.tolist(), parts, strict=False)]
+
+    def preview(self) -> GenericMap:
+        hdu = self.hdus["PREVIEW"]
+        hdu = fits.CompImageHDU(bintable=hdu) if isinstance(hdu, fits.BinTableHDU) else hdu
+        check_size(hdu.shape)
+        with _HCOMPRESS:
+            return Disk.from_header(hdu.header, hdu.shape).to_map(hdu.data.clip(0, 255).astype("u1"))
+
+    def catalog(self, preview: bool) -> FilamentCatalog:
+        record, found, disk = self.record, self.filaments("LABELS"), self.disk
+        measured = [[row[key] for key in ("label", "area", "x", "y")] for row in record["filaments"]]
+        drawn = [[one.label, one.area.value, *disk.to_sky(one.pixels.mean(0))] for one in found]
+        if len(drawn) != len(measured) or not np.allclose(drawn, measured, 1e-9, 1e-6):
+            raise InputError("its LABELS have been edited; to correct a mask, use export_masks and --masks")
+        filaments = tuple(replace(one, known=row) for one, row in zip(found, record["filaments"], strict=True))
+        lost = self.dense("LOST") > 0 if record["lost"] else None
+        darkness = Darkness.from_levels(self.dense("DARKNESS"), record["darkness_binning"])
+        image = self.preview() if preview else None
+        return FilamentCatalog(filaments, disk, image, tuple(record["problems"]), lost, record["meta"], darkness)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from astropy.table import QTable
 from astropy.time import Time
 from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
 from PIL import Image
 from tqdm.auto import tqdm
 
@@ -23,6 +25,7 @@ from chasefil.readers.observations import disk_of
 from chasefil.results.by_frame import Results
 from chasefil.results.close_ups import close_ups
 from chasefil.results.frame_file import FrameFile
+from chasefil.results.overview import OVERVIEW_DAYS, draw_overview
 from chasefil.results.run import Run
 from chasefil.results.tables import FrameRows, Row
 from chasefil.tracking.tracks import Tracks
@@ -30,7 +33,7 @@ from chasefil.visualization.pictures import draw_frame, view_of
 
 REPORT = "report.html"
 PICTURE_SIDE = 1050  # pixels, which makes them 2 arcsec for the whole disk
-_INPUT_COLUMNS = (
+_INPUT_COLUMNS: tuple[str, ...] = (
     "time",
     "file",
     "status",
@@ -40,10 +43,32 @@ _INPUT_COLUMNS = (
     "filaments",
     "turn",
     "mirrored",
-    "orientation",
 )
-_SIGHTING_COLUMNS = ("frame", "track", "area", "length", "longitude", "latitude", "velocity", "velocity_spread")
-_EVENT_COLUMNS = ("time", "track", "event", "other_track", "confirmed")
+_INPUT_COLUMNS += ("orientation", "sky")
+_SIGHTING_COLUMNS: tuple[str, ...] = (
+    "track",
+    "area",
+    "length",
+    "longitude",
+    "latitude",
+    "velocity",
+    "velocity_spread",
+    "mass",
+)
+_SIGHTING_COLUMNS += ("chirality", "kind")
+_PROMINENCE_COLUMNS = ("position_angle", "height", "area", "track")
+_EVENT_COLUMNS: tuple[str, ...] = (
+    "time",
+    "track",
+    "event",
+    "other_track",
+    "confirmed",
+    "last_seen",
+    "longitude",
+    "latitude",
+    "area",
+)
+_EVENT_COLUMNS += ("lost_fraction",)
 
 
 def write_report(
@@ -76,10 +101,14 @@ def write_report(
             raise InputError(f"{folder} holds another run, whose pictures these would replace; choose another folder")
         check_absent(folder / REPORT, overwrite)
     inputs = _rows(results.frames, (*_INPUT_COLUMNS, "stem"))
-    sightings = {
-        key: list(rows) for key, rows in groupby(_rows(results.catalog, _SIGHTING_COLUMNS), lambda row: row["frame"])
-    }
-    frames = [FrameRows(row, sightings.get(row["frame"], []), []) for row in inputs if row["frame"] >= 0]
+    sightings = _by_frame(results.catalog, _SIGHTING_COLUMNS)
+    above = _by_frame(run.prominences, _PROMINENCE_COLUMNS) if isinstance(run, Run) else {}
+    frames = [
+        FrameRows(row, sightings.get(row["frame"], []), [], above.get(row["frame"], []))
+        for row in inputs
+        if row["frame"] >= 0
+    ]
+    draw_overview(run, folder, np.asarray(results.frames["time"][results.frames["status"] == "ok"].unmasked.mjd))
     for frame in tqdm(results.by_frame(), "Drawing", len(frames), unit="frame", disable=not (progress and frames)):
         _draw(frame.catalog, frame.file, frame.tracks, folder, frames[frame.number].frame["stem"])
     head, parts, end = page_parts(
@@ -107,13 +136,16 @@ def _draw(
 ) -> None:
     """Write one frame's picture, and its close-ups as a script: a page on disk may load that, but not JSON."""
     catalog, (picture, script) = load(), drawn_paths(folder, stem)
+    above = (file and file.prominences(preview=False)) or ()
     with whole_file(picture) as partial:
-        drawn = draw_frame(catalog.image, catalog.filaments, tracks, PICTURE_SIDE)
+        drawn = draw_frame(catalog.image, catalog.filaments, tracks, PICTURE_SIDE, above)
         Image.fromarray(drawn).save(partial, "JPEG", quality=85, subsampling=0)
 
     velocity = file.image("VELOCITY").data if file and any("velocity" in one.known for one in catalog) else None
     views = {
         "to_picture": (view_of(disk_of(catalog.image), PICTURE_SIDE) / PICTURE_SIDE).tolist(),
+        "radius": catalog.disk.viewpoint.solar_radius,
+        "b0": catalog.disk.viewpoint.latitude,
         "tracks": close_ups(catalog.filaments, tracks, catalog.image, velocity),
     }
     with whole_file(script) as partial:
@@ -125,17 +157,20 @@ def page_parts(
 ) -> tuple[bytes, list[bytes], bytes]:
     """The page before its frames, a line for each of them, and the rest. A new frame then only adds a line."""
     pages = jinja2.Environment(loader=jinja2.PackageLoader("chasefil.results", "page"), autoescape=True)
+    pages.globals["verbatim"] = lambda name: Markup(files("chasefil.results").joinpath("page", name).read_text("utf-8"))
     colours = plotting.VELOCITY_COLOURS(np.linspace(0, 1, 11), bytes=True)[:, :3].tolist()
     rest = {"misses": [_picked(row, _INPUT_COLUMNS) for row in misses], "velocity_colours": colours}
     rest |= {"events": [_picked(row, _EVENT_COLUMNS) for row in events], "sighting_columns": list(_SIGHTING_COLUMNS)}
+    rest |= {"prominence_columns": list(_PROMINENCE_COLUMNS), "overview_days": OVERVIEW_DAYS}
     head, end = (
         pages.get_template(name).render(meta, name=folder.resolve().name, rest=rest).encode("utf-8", "backslashreplace")
         for name in ("head.html", "end.html")
     )
     lines = []
-    for own, catalog, *_ in frames:
+    for own, catalog, _, prominences in frames:
         sightings = [[_short(row.get(name)) for name in _SIGHTING_COLUMNS] for row in catalog if row["track"]]
         line = _picked(own, _INPUT_COLUMNS) | {"stem": quote(own["stem"]), "sightings": sightings}
+        line["prominences"] = [[_short(row[name]) for name in _PROMINENCE_COLUMNS] for row in prominences]
         lines.append(f"{htmlsafe_json_dumps(line, separators=(',', ':'))},\n".encode())
     return head, lines, end
 
@@ -146,7 +181,13 @@ def _picked(row: Row, names: Sequence[str]) -> Row:
 
 def _short(value: Any) -> Any:
     """As JSON can hold it; None is no value."""
-    return (round(value, 1) if np.isfinite(value) else None) if isinstance(value, float) else value
+    if not isinstance(value, float):
+        return value
+    return None if not np.isfinite(value) else round(value, 1) if 1 <= abs(value) < 1e6 else float(f"{value:.3g}")
+
+
+def _by_frame(table: QTable, names: Sequence[str]) -> dict[int, list[Row]]:
+    return {key: list(rows) for key, rows in groupby(_rows(table, ("frame", *names)), lambda row: row["frame"])}
 
 
 def _rows(table: QTable, names: Sequence[str]) -> list[Row]:

@@ -2,10 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from astropy.table import QTable
 
@@ -36,6 +36,20 @@ class News(NamedTuple):
     suspects: list[str]
     #: The whole folder's numbers of frames, filaments, tracks and events.
     totals: tuple[int, ...]
+
+
+class _StoredFrames(Sequence[Frame]):
+    """A run's frames, each read when it is first asked for."""
+
+    def __init__(self, run: "Run") -> None:
+        self._numbers, self._read = range(len(run)), cache(run._frame)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        numbers = self._numbers[index]
+        return self._read(numbers) if isinstance(numbers, int) else tuple(map(self._read, numbers))
 
 
 class Run:
@@ -170,15 +184,13 @@ class Run:
     def __iter__(self) -> Iterator[FilamentCatalog]:
         return map(self.filaments, range(len(self)))
 
+    def _frame(self, number: int) -> Frame:
+        applied = self.orientation(number) if self._manifest else Orientation()
+        return Frame.of(number, self.file(number).catalog(preview=False), applied).oriented(self.orientation(number))
+
     @cached_property
     def tracks(self) -> Tracks:
         """The tracks, with the identities, links and events that were stored."""
-        frames = []
-        for number in range(len(self)):
-            applied = self.orientation(number) if self._manifest else Orientation()
-            frames.append(
-                Frame.of(number, self.file(number).catalog(preview=False), applied).oriented(self.orientation(number))
-            )
         rows = zip(*(self.catalog[name].tolist() for name in ("frame", "label", "track")), strict=True)
         identities = {Sighting(frame, label): track for frame, label, track in rows if track}
         links = zip(
@@ -187,4 +199,6 @@ class Run:
         )
         edges = [(Sighting(*link[:2]), Sighting(*link[2:4]), link[4]) for link in links]
         sources = {number: self.orientation_source(number) for number in range(len(self))}
-        return Tracks(frames, identities, edges, self.events, sources, self.frames.meta["settings"]["tracker"])
+        return Tracks(
+            _StoredFrames(self), identities, edges, self.events, sources, self.frames.meta["settings"]["tracker"]
+        )

@@ -1,15 +1,19 @@
-"""Writing mostly empty images as tile-compressed FITS extensions, without loss.
+"""Writing and reading mostly empty images as tile-compressed FITS extensions, without loss.
 
 Filaments cover a hundredth of a frame. astropy would compress every empty tile of every image anew, which takes
 longer than finding the filaments. Here the empty tiles all point at one copy, as the FITS standard allows.
 """
 
 import gzip
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from astropy.io import fits
+
+from chasefil.exceptions import InputError
+from chasefil.readers.checks import check_size
 
 TILE = 64
 BLOCK = 2880
@@ -26,12 +30,15 @@ class SparseImages:
         self._filled, self._slot = np.unique(rows // TILE * len(widths) + columns // TILE, return_inverse=True)
         self._place = rows % TILE * widths[columns // TILE] + columns % TILE
 
-        self._header = fits.BinTableHDU.from_columns([fits.Column("COMPRESSED_DATA", "1PB()")]).header
-        self._header.update(
-            NAXIS2=len(self._sizes), ZIMAGE=True, ZCMPTYPE="GZIP_1", ZQUANTIZ="NONE", ZBITPIX=8, ZNAXIS=2
-        )
-        self._header.update(ZNAXIS1=shape[1], ZNAXIS2=shape[0], ZTILE1=min(TILE, shape[1]), ZTILE2=min(TILE, shape[0]))
-        self._header.update(cards)
+        table = {"TFIELDS": 1, "TTYPE1": "COMPRESSED_DATA", "ZIMAGE": True, "ZCMPTYPE": "GZIP_1", "ZQUANTIZ": "NONE"}
+        grid = {
+            "ZNAXIS": 2,
+            "ZNAXIS1": shape[1],
+            "ZNAXIS2": shape[0],
+            "ZTILE1": min(TILE, shape[1]),
+            "ZTILE2": min(TILE, shape[0]),
+        }
+        self._shared_cards = _text_of(table | grid | dict(cards))
 
     def extension(self, name: str, values: np.ndarray, unit: str = "") -> bytes:
         """The bytes of one extension. Elsewhere, an image of floats is NaN, and one of integers is 0."""
@@ -46,6 +53,38 @@ class SparseImages:
         lengths = np.array([len(tile) for tile in packed])
         data = np.c_[lengths, np.cumsum(lengths) - lengths][which].astype(">i4").tobytes() + b"".join(packed)
 
-        self._header.update(PCOUNT=int(lengths.sum()), TFORM1=f"1PB({lengths.max()})", ZBITPIX=_BITPIX[kind])
-        self._header.update(EXTNAME=name, BUNIT=unit)
-        return self._header.tostring().encode("ascii") + data + bytes(-len(data) % BLOCK)
+        first = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": 8, "NAXIS2": len(self._sizes)}
+        own = {"TFORM1": f"1PB({lengths.max()})", "ZBITPIX": _BITPIX[kind], "EXTNAME": name, "BUNIT": unit}
+        header = (
+            _text_of(first | {"PCOUNT": int(lengths.sum()), "GCOUNT": 1}) + self._shared_cards + _text_of(own) + "END"
+        )
+        return (header + " " * (-len(header) % BLOCK)).encode("ascii") + data + bytes(-len(data) % BLOCK)
+
+
+def _text_of(cards: Mapping[str, Any]) -> str:
+    return "".join(fits.Card(key, value).image for key, value in cards.items())
+
+
+def read_sparse(table: fits.BinTableHDU, content: bytes) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
+    """The shape, the filled pixels and their values, from an extension and its data. Each copy is decoded once."""
+    header = table.header
+    if header["ZCMPTYPE"] != "GZIP_1" or header["NAXIS1"] != 8:
+        raise InputError(f"its {table.name} have been edited; to correct a mask, use export_masks and --masks")
+    (height, width), (rows, columns) = ((header[f"{key}2"], header[f"{key}1"]) for key in ("ZNAXIS", "ZTILE"))
+    check_size((height, width))
+    kind = ">" + {bits: kind for kind, bits in _BITPIX.items()}[header["ZBITPIX"]]
+    pointers = np.frombuffer(content, ">i4", 2 * header["NAXIS2"]).reshape(-1, 2)
+    heap, filled, pixels, values = header.get("THEAP", pointers.nbytes), {}, [np.zeros(0, int)], [np.zeros(0, kind)]
+    for number, (length, start) in enumerate(pointers.tolist()):
+        if start not in filled:
+            packed = content[heap + start : heap + start + length]
+            tile = np.frombuffer(zlib.decompressobj(31).decompress(packed, 8 * rows * columns), kind)
+            places = np.flatnonzero(~np.isnan(tile) if kind[1] == "f" else tile)
+            filled[start] = places, tile[places]
+        if len(filled[start][0]):
+            top, left = np.multiply(divmod(number, -(-width // columns)), (rows, columns))
+            down, across = np.divmod(filled[start][0], min(columns, width - left))
+            pixels.append((top + down) * width + left + across)
+            values.append(filled[start][1])
+    order = np.argsort(found := np.concatenate(pixels))
+    return (height, width), found[order], np.concatenate(values)[order].astype(kind[1:])

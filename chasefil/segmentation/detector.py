@@ -1,6 +1,6 @@
 """Finding filament pixels in one image with a trained network."""
 
-import hashlib
+import threading
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,13 +10,17 @@ import numpy as np
 import torch
 
 from chasefil._util.files import PathLike
-from chasefil.exceptions import ReadError
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.segmentation.devices import choose_device, has_bfloat16
 from chasefil.segmentation.views import View
-from chasefil.segmentation.weights import Weights, weights_file
+from chasefil.segmentation.weights import Weights
+from chasefil.segmentation.weights_files import digest_of, weights_file
 
 __all__ = ["Detection", "Detector"]
+
+
+#: The network has threads of its own, and its activations are the peak of a frame's memory.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Detection(NamedTuple):
@@ -45,11 +49,7 @@ class Detector:
     def __init__(self, weights: PathLike | None = None, device: str | None = None) -> None:
         self.path = weights_file(weights)
         self.device = choose_device(device)
-        try:
-            with self.path.open("rb") as file:
-                self.hash = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            raise ReadError(f"{self.path}: cannot read the weights: {error.strerror}") from error
+        self.hash = digest_of(self.path)
         self._weights = _ready_weights(self.path, self.hash, self.device)
 
     def __repr__(self) -> str:
@@ -63,7 +63,7 @@ class Detector:
     def look(self, flat: FlatImage) -> tuple[View, np.ndarray]:
         """Give the view of an image with usable pixels, and the probability of filament on the view's grid."""
         view, network = View.of(flat, self._weights.view), self._weights.network
-        with torch.inference_mode():
+        with _ONE_AT_A_TIME, torch.inference_mode():
             logits = network(torch.from_numpy(view.planes)[None].to(network.head.weight))
             return view, logits[0, 0].float().sigmoid_().cpu().numpy()
 

@@ -1,9 +1,7 @@
 """The weights file: a network with all that is needed to apply it, as safetensors."""
 
 import json
-import os
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import safetensors
@@ -16,18 +14,9 @@ from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.unet import Architecture, UNet
 from chasefil.segmentation.views import CHANNELS
 
-__all__ = ["NAMED_WEIGHTS", "SHIPPED_WEIGHTS", "Weights", "read_tensors", "weights_file", "write_tensors"]
+__all__ = ["Weights", "read_tensors", "write_tensors"]
 
-SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
-#: The package's own weights, by the names that users give. "chase" has learnt from CHASE alone, and taught the other.
-NAMED_WEIGHTS = {"shipped": SHIPPED_WEIGHTS, "chase": SHIPPED_WEIGHTS.with_name("chase.safetensors")}
 FORMAT_VERSION = 1
-
-
-def weights_file(source: PathLike | None) -> Path:
-    """Give the file that a path or one of `NAMED_WEIGHTS` stands for; for None, the shipped one."""
-    name = "shipped" if source is None else os.fspath(source)
-    return NAMED_WEIGHTS.get(name, Path(name)).absolute()
 
 
 def write_tensors(path: PathLike, kind: str, tensors: dict[str, torch.Tensor], settings: dict[str, Any]) -> None:

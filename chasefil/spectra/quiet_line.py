@@ -55,7 +55,7 @@ def within_channels(offsets: np.ndarray, spectra: np.ndarray, passband: Passband
     A spline joins the channels. Coarse ones miss the line's core, which the quiet line then supplies.
     """
     points = offsets + passband.shifts[:, None]
-    if len(passband.shifts) == 1 or len(offsets) < 2:
+    if len(passband.shifts) == 1 or len(offsets) < 2 or not spectra.size:
         return np.zeros(points.shape)
     mean, line = spectra.reshape(-1, len(offsets)).mean(0, dtype=float), np.zeros(points.shape)
     if _has_line(mean) and (step := _core_of(offsets, mean)[1]) > FINE_STEP:

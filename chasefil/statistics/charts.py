@@ -60,9 +60,16 @@ def _butterfly(table: Statistic, axes: Any) -> None:
     grid = np.ma.masked_all((round(180 / band), columns.max() + 1))
     grid[rows, columns] = 100 * table["coverage"].value
     edges = Time(days.min() + period * (np.arange(grid.shape[1] + 1) - 0.5), format="mjd").datetime
-    mesh = axes.pcolormesh(edges, np.linspace(-90, 90, len(grid) + 1), grid, cmap="magma_r", vmin=0)
+    mesh = axes.pcolormesh(
+        edges,
+        np.linspace(-90, 90, len(grid) + 1),
+        grid,
+        cmap="magma_r",
+        vmin=0,
+        vmax=np.percentile(grid.compressed(), 99) or 1,
+    )
     axes.set(ylabel="Latitude (deg)", facecolor="0.85")
-    axes.figure.colorbar(mesh, ax=axes, label="Surface under filaments (%)")
+    axes.figure.colorbar(mesh, ax=axes, label="Surface under filaments (%)", extend="max")
     _with_dates(axes)
 
 

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 from astropy.table import QTable
 
@@ -25,13 +24,15 @@ from chasefil.filaments.columns import (
     TIME,
     TRACK,
 )
-from chasefil.filaments.filament import Filament
 from chasefil.tracking.census import Census
 from chasefil.tracking.columns import FRAME, ORIENTATION
 from chasefil.tracking.frames import Frame, Sighting, anchors_of
 from chasefil.tracking.lives import SUMMARY_COLUMNS, Outcome
 from chasefil.tracking.track import Track
 from chasefil.visualization import pictures
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 class Tracks:
@@ -46,19 +47,25 @@ class Tracks:
         orientations: Mapping[int, str],
         method: str,
     ) -> None:
-        self.frames, self.method, self.edges, self._orientations = tuple(frames), method, edges, orientations
+        #: In order of time. Those of a `Run` are read from their files when they are first needed.
+        self.frames = frames
+        self.method, self.edges, self._orientations = method, edges, orientations
         #: The track of each (frame, label) that has one.
         self.identities = dict(identities)
         #: A row for each event, with the columns of ``events.ecsv``.
         self.events = events
-        self._valid = [frame for frame in frames if not frame.suspect]
-        self._histories: dict[int, dict[int, list[Filament]]] = {
+        # ``orientations`` names the frames in their order.
+        places = {number: place for place, number in enumerate(orientations)}
+        #: By track and by the frame's place in `frames`, its labels.
+        self._histories: dict[int, dict[int, list[int]]] = {
             number: defaultdict(list) for number in sorted(set(identities.values()))
         }
-        for step, frame in enumerate(self._valid):
-            for filament in frame.filaments:
-                if track := self.track_of(frame.number, filament.label):
-                    self._histories[track][step].append(filament)
+        for (frame, label), track in identities.items():
+            self._histories[track][places[frame]].append(label)
+
+    @cached_property
+    def _valid(self) -> list[Frame]:
+        return [frame for frame in self.frames if not frame.suspect]
 
     def __repr__(self) -> str:
         return f"<Tracks: {len(self)} track(s) through {len(self.frames)} frame(s), by {self.method}>"
@@ -72,7 +79,11 @@ class Tracks:
     def __getitem__(self, number: int) -> Track:
         if number not in self._histories:
             raise InputError(f"there is no track {number}: the highest is {max(self._histories, default=0)}")
-        return Track(int(number), tuple(map(tuple, self._histories[number].values())))
+        sightings = (
+            tuple(one for one in self.frames[place].filaments if one.label in labels)
+            for place, labels in sorted(self._histories[number].items())
+        )
+        return Track(int(number), tuple(sightings))
 
     def track_of(self, frame: int, label: int) -> int:
         """The identity of a filament, by its catalogue's place in the input and its label; 0 is none."""
@@ -128,12 +139,14 @@ class Tracks:
         return make_table(list(rows.values()), SUMMARY_COLUMNS)
 
     @cached_property
-    def graph(self) -> nx.DiGraph:
+    def graph(self) -> "nx.DiGraph":
         """The lineage. A node is a (frame, label) with its ``track``, ``time`` and ``area`` in arcsec².
 
         An edge runs forward in time, and its ``link`` is the HEK's word for how the later node relates to the
         earlier: ``follows``, ``merges_from`` or ``splits_from``.
         """
+        import networkx as nx
+
         graph = nx.DiGraph()
         for frame in self._valid:
             for filament in frame.filaments:

@@ -23,7 +23,8 @@ from chasefil.segmentation.devices import choose_device
 from chasefil.segmentation.recipes import PRESETS, Recipe
 from chasefil.segmentation.unet import UNet
 from chasefil.segmentation.views import CHANNELS
-from chasefil.segmentation.weights import Weights, read_tensors, weights_file, write_tensors
+from chasefil.segmentation.weights import Weights, read_tensors, write_tensors
+from chasefil.segmentation.weights_files import weights_file
 from chasefil.training.example import Example
 from chasefil.training.history import History
 from chasefil.training.loop import Checkpoint, Loop

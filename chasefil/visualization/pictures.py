@@ -17,7 +17,7 @@ from chasefil.readers.observations import disk_of, image_of, pixels_of_map
 
 MOVIE_SIDE = 720  # pixels
 FIELD = 2100.0  # arcsec across a picture of the whole disk
-OUTLINE, SPINE, TEXT = (0, 220, 255), (255, 70, 70), (255, 230, 80)
+OUTLINE, SPINE, TEXT, PROMINENCE = (0, 220, 255), (255, 70, 70), (255, 230, 80), (255, 150, 40)
 
 
 def images_at(times: Collection[str], images: Iterable[Any]) -> Iterator[tuple[str, GenericMap]]:
@@ -54,7 +54,13 @@ def view_of(disk: Disk, side: int) -> np.ndarray:
     return np.array([[zoom, 0, side / 2 - zoom * west], [0, -zoom, side / 2 + zoom * north]])
 
 
-def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[int, int], side: int) -> np.ndarray:
+def draw_frame(
+    image: GenericMap,
+    filaments: Sequence[Filament],
+    names: Mapping[int, int],
+    side: int,
+    prominences: Iterable[Filament] = (),
+) -> np.ndarray:
     """An RGB picture, top row first, of an image with outlines, spines and the non-zero ``names`` of the labels."""
     disk = disk_of(image)
     view = view_of(disk, side)
@@ -64,25 +70,35 @@ def draw_frame(image: GenericMap, filaments: Sequence[Filament], names: Mapping[
         grey = cv2.GaussianBlur(grey, (0, 0), 0.4 * shrink)
     picture = cv2.cvtColor(cv2.warpAffine(grey, warp, (side, side)), cv2.COLOR_GRAY2RGB)
 
-    def write(text: str, place: Sequence[int]) -> None:
-        # On a dark plate, as no one colour shows against both plage and sky.
+    is_written = np.zeros((side, side), bool)
+
+    def write(text: str, places: np.ndarray) -> None:
+        """At the first place that is free, on a dark plate, as no one colour shows against both plage and sky."""
         font = (cv2.FONT_HERSHEY_SIMPLEX, 0.5)
         (width, height), _ = cv2.getTextSize(text, *font, 1)
-        left, bottom = np.clip(place, [1, height + 1], [side - width - 1, side - 3]).tolist()
-        plate = picture[bottom - height : bottom + 3, left - 1 : left + width + 1]
-        plate[:] = plate // 2
-        cv2.putText(picture, text, (left, bottom), *font, TEXT, 1, cv2.LINE_AA)
+        for left, bottom in np.clip(places, [1, height + 1], [side - width - 1, side - 3]).astype(int).tolist():
+            plate = np.s_[bottom - height : bottom + 3, left - 1 : left + width + 1]
+            if not is_written[plate].any():
+                picture[plate], is_written[plate] = picture[plate] // 2, True
+                cv2.putText(picture, text, (left, bottom), *font, TEXT, 1, cv2.LINE_AA)
+                return
 
+    def draw(curves: Sequence[np.ndarray], on: Disk, colour: tuple[int, ...]) -> list[np.ndarray]:
+        lines = [on.to_sky(pixels) @ view[:, :2].T + view[:, 2] for pixels in curves]
+        cv2.polylines(picture, [np.rint(16 * line).astype("i4") for line in lines], False, colour, 1, cv2.LINE_AA, 4)
+        return lines
+
+    for prominence in prominences:
+        draw(prominence.outline_pixels(), prominence.disk, PROMINENCE)
+    spines = {}
     for filament in filaments:
-        curves = [filament.spine().pixels, *filament.outline_pixels()]
-        spine, *outlines = (filament.disk.to_sky(pixels) @ view[:, :2].T + view[:, 2] for pixels in curves)
-        for lines, colour in ((outlines, OUTLINE), ([spine], SPINE)):
-            cv2.polylines(
-                picture, [np.rint(16 * line).astype("i4") for line in lines], False, colour, 1, cv2.LINE_AA, 4
-            )
-        if names.get(filament.label):
-            write(str(names[filament.label]), (spine[-1] + [7, -7]).astype(int).tolist())
-    write(disk.viewpoint.isot[:19], (8, 18))
+        draw(filament.outline_pixels(), filament.disk, OUTLINE)
+        (spines[filament.label],) = draw([filament.spine().pixels], filament.disk, SPINE)
+    write(disk.viewpoint.isot[:19], np.array([[8, 18]]))
+    for label, spine in spines.items():
+        if names.get(label):
+            beside = spine[[-1, len(spine) // 2, 0], None] + np.array([[7, -7], [7, 18], [-35, -7], [-35, 18]])
+            write(str(names[label]), beside.reshape(-1, 2))
     return picture
 
 

@@ -52,8 +52,10 @@ def test_a_mirror_gives_the_opposite_and_a_turn_the_same():
     assert abs(plain) > 1
 
 
-def test_coarse_pixels_give_no_chirality():
-    row = measured(*scene(-25, (0, 0), scale=3), (0, 0), 3).to_table()[0]
+@pytest.mark.parametrize(("scale", "blur"), [(3, 0), (1, 4)])
+def test_coarse_pixels_and_blur_give_no_chirality(scale, blur):
+    data, mask = scene(-25, (0, 0), scale=scale)
+    row = measured(ndimage.gaussian_filter(data, blur), mask, (0, 0), scale).to_table()[0]
     assert row["chirality"] == "unknown"
     assert np.isnan(row["chirality_confidence"])
 

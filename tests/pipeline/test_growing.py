@@ -22,7 +22,8 @@ from chasefil.cli import main
 from chasefil.geometry.orientation import p_angle
 from chasefil.pipeline import batch
 from chasefil.results import tails
-from chasefil.segmentation.weights import NAMED_WEIGHTS, SHIPPED_WEIGHTS, Weights
+from chasefil.segmentation.weights import Weights
+from chasefil.segmentation.weights_files import NAMED_WEIGHTS, SHIPPED_WEIGHTS
 from chasefil.simulation import SimulatedSun
 
 TABLES = ("frames", "catalog", "links", "events")
@@ -235,7 +236,7 @@ def test_damage_is_refused_on_opening_and_mended_by_the_next_run(name, files, ru
     whole = texts(out)
     DAMAGE[name](out / name)
     with pytest.raises(chasefil.ReadError, match=Path(name).name):
-        chasefil.Run(out).tracks  # noqa: B018
+        list(chasefil.Run(out).tracks.frames)
     assert len(run(files[:3]).tracks.frames) == 3
     assert texts(out) == whole
 
@@ -414,5 +415,5 @@ def test_no_sequence_of_mishaps_loses_an_observation_or_parts_the_tables(series,
             assert self.confirmed <= confirmed
             self.numbers, self.confirmed = now, confirmed
 
-    monkeypatch.setattr(batch, "FilamentSegmenter", lambda *_, **__: None)  # its check of the weights is not at issue
+    monkeypatch.setattr(batch, "check_detector", lambda *_, **__: None)  # its check of the weights is not at issue
     run_state_machine_as_test(Folder, settings=settings(max_examples=5, stateful_step_count=10))

@@ -16,7 +16,8 @@ from PIL import Image
 
 import chasefil
 from chasefil.cli import main
-from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
+from chasefil.segmentation.weights import Weights
+from chasefil.segmentation.weights_files import SHIPPED_WEIGHTS
 
 
 def run(*arguments):
@@ -68,7 +69,8 @@ def test_a_frame_file_is_standard_fits_and_holds_the_fit_without_loss(small_run)
     loaded = chasefil.Run(small_run.folder)
     assert np.array_equal(loaded.cloud(0).doppler_width_error.data, cloud.doppler_width_error.data, equal_nan=True)
     stored, fresh = loaded.filaments(0).to_table(), catalog.to_table(cloud)
-    assert all(np.array_equal(stored[name], fresh[name], equal_nan=True) for name in fresh.colnames[1:])
+    for name in fresh.colnames[1:]:
+        np.testing.assert_array_equal(stored[name], fresh[name])
     assert loaded.tracks.identities == small_run.tracks.identities
     assert set(loaded.tracks.graph.edges(data="link")) == set(small_run.tracks.graph.edges(data="link"))
 

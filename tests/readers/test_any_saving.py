@@ -144,8 +144,11 @@ def test_the_rarer_kinds_of_tiff(form, tmp_path):
     elif form == "turned":
         tifffile.imwrite(path, np.rot90(pixels), extratags=[(274, "H", 1, 6)])
     else:
-        picture = Image.fromarray((pixels // 16).astype("u1")).convert("RGB")
-        (picture.quantize() if form == "palette" else picture.convert("CMYK")).save(path)
+        levels = (pixels // 16).astype("u1")
+        picture = Image.fromarray(255 - levels if form == "palette" else levels)
+        if form == "palette":  # a table that runs backwards, so that ignoring it shows
+            picture.putpalette(np.repeat(np.arange(255, -1, -1), 3).tolist())
+        (picture if form == "palette" else picture.convert("RGB").convert("CMYK")).save(path)
     image = chasefil.read_image(path)
     assert view.error(image) < 1.5
     assert np.corrcoef(image.data.ravel(), pixels[::-1].ravel())[0, 1] > 0.999

@@ -95,7 +95,7 @@ def test_the_page_asks_nothing_of_the_network(reported):
     page = Page(reported.folder)
     assert not [attributes for _, attributes in page.tags if {"src", "href"} & set(attributes)]
     addresses = re.findall(r"\w+://[^\s\"')]+", (reported.folder / "report.html").read_text("utf-8"))
-    assert addresses == ["http://www.w3.org/2000/svg"]  # a namespace, which is never fetched
+    assert addresses == ["https://github.com/leeoniya/uPlot", "http://www.w3.org/2000/svg"]  # a credit and a namespace
 
 
 def test_an_erupting_filament_is_blue_in_its_close_ups(reported, eruption):
@@ -123,7 +123,7 @@ def test_names_and_headers_stay_text(tmp_path_factory):
     run = awkward_run(tmp_path_factory.getbasetemp())
     page = Page(run.folder)
     tags = [tag for tag, _ in page.tags]
-    assert (tags.count("script"), tags.count("img"), tags.count("b"), tags.count("i")) == (2, 1, 0, 0)
+    assert (tags.count("script"), tags.count("img"), tags.count("b"), tags.count("i")) == (3, 0, 0, 0)
     assert page.text["h1"] == "Filaments in <i>out"
     assert not re.search("innerHTML|outerHTML|insertAdjacentHTML|document.write", page.text["script"])
     inputs = page.data["inputs"]

@@ -5,6 +5,9 @@ stored/format_1 holds the release's run on four hourly scans of ``SimulatedSun(f
 """
 
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import astropy.units as u
@@ -15,6 +18,7 @@ from astropy.table import Table
 from drawn import iou
 
 import chasefil
+from chasefil.results.frame_file import FrameFile, write_frame
 from chasefil.segmentation.weights import Weights
 from chasefil.simulation import SimulatedSun
 
@@ -55,3 +59,42 @@ def test_a_run_of_format_1_keeps_its_numbers_and_can_be_added_to(tmp_path):
             assert np.array_equal(table[name][: len(before)], before[name]), name
     assert result.catalog["track"][len(old.catalog) :].tolist() == [2, 3]
     assert np.array_equal(result.cloud(0).velocity.data, old.cloud(0).velocity.data, equal_nan=True)
+
+
+def test_a_track_opens_only_its_own_frames(small_run, tmp_path):
+    folder = shutil.copytree(small_run.folder, tmp_path / "copy")
+    run = chasefil.Run(folder)
+    run.file(3).path.unlink()
+    assert len(run.tracks[run.events["track"][0]].sightings) == 3
+
+
+def test_our_reader_of_a_frame_agrees_with_astropy(small_run):
+    for name in ("LABELS", "VELOCITY", "ZERO_WAVELENGTH", "FLAGS", "DARKNESS"):
+        theirs = fits.getdata(small_run.file(0).path, name)
+        np.testing.assert_array_equal(small_run.file(0).image(name).data, theirs)
+    preview = fits.getdata(small_run.file(0).path, "PREVIEW")
+    assert (
+        np.corrcoef(preview.ravel(), chasefil.read_cube(small_run.frames["file"][0]).line_center().data.ravel())[0, 1]
+        > 0.995
+    )
+
+
+def test_a_run_with_nothing_to_do_and_opening_one_load_no_torch(small_run, tmp_path):
+    folder, scans = shutil.copytree(small_run.folder, tmp_path / "copy"), small_run.folder.parent / "scans"
+    code = f"""
+import sys, chasefil
+chasefil.run({str(scans)!r}, {str(folder)!r}, report=False).tracks[1].to_table()
+print("torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False"]
+
+
+def test_previews_survive_being_written_and_read_in_threads(small_run, tmp_path):
+    catalog, source = small_run.filaments(0), {"file": "sun.png"}
+
+    def round_trip(number):
+        write_frame(tmp_path / f"{number}.fits", catalog, None, None, source, {"weights_sha256": ""})
+        return FrameFile(tmp_path / f"{number}.fits").image("PREVIEW").data
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len({picture.tobytes() for picture in pool.map(round_trip, range(16))}) == 1

@@ -18,7 +18,8 @@ from chasefil.segmentation import detector as detector_module
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.views import View
-from chasefil.segmentation.weights import SHIPPED_WEIGHTS, Weights
+from chasefil.segmentation.weights import Weights
+from chasefil.segmentation.weights_files import SHIPPED_WEIGHTS
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,10 @@
-// Tables and charts. Text goes in as text nodes only, as file names and headers may hold anything.
+// Elements and tables. Text goes in as text nodes only, as file names and headers may hold anything.
+
+const byId = id => document.getElementById(id);
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const shortTime = time => time.slice(0, 19).replace("T", " ");
+const inWords = name => name?.replaceAll("_", " ") ?? null;
+const fixed = (value, digits = 0) => value?.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−") ?? "";
 
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -6,93 +12,83 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
-function shape(parent, tag, attributes = {}, text = "") {
+function shape(tag, attributes = {}, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.textContent = text;
-  return parent ? parent.appendChild(node) : node;
+  node.append(...children);
+  return node;
 }
 
-// A column is [heading, row => value, digits if it holds numbers]. Rows are added as the table is scrolled, as an
-// archive has tens of thousands. Returns a function that marks the rows that pass a test.
-function sortableTable(holder, rows, columns, { choose, alarming, empty }) {
-  if (!rows.length) {
-    holder.append(element("p", { className: "empty" }, empty));
-    return () => {};
-  }
-  const body = element("tbody");
-  let isChosen = () => false;
-  const cell = (row, [, value, digits]) => {
-    const text = digits === undefined ? value(row) : value(row)?.toFixed(digits).replace(/^-(?=[0.]+$)/, "");
-    return element("td", { className: digits === undefined ? "" : "number" }, text ?? "");
+// A column is [heading, row => value, digits if it holds numbers]. Only the rows near the scroll position exist, as an
+// archive has tens of thousands. The whole table is one tab stop.
+function table(id, all, columns, { choose, alarming = () => false, empty }) {
+  const PAGE = 150, body = element("tbody"), note = element("p", { className: "empty" });
+  const texts = row => columns.map(([, value, digits]) => (digits === undefined ? value(row) ?? "" : fixed(value(row), digits)));
+  const searched = new Map();
+  let rows = all, words = [], first = 0, chosen = null;
+
+  const line = row => {
+    const cells = texts(row).map((text, n) => element("td", { className: columns[n][2] === undefined ? "" : "number" }, text));
+    return element("tr", { className: alarming(row) ? "alarm" : "", ariaSelected: row === chosen, onclick: () => pick(row) }, ...cells);
   };
-  const extend = () => {
-    for (const row of rows.slice(body.rows.length, body.rows.length + 200)) {
-      const line = element("tr", { tabIndex: 0, onclick: () => choose(row) }, ...columns.map(one => cell(row, one)));
-      line.onkeydown = event => event.key === "Enter" && choose(row);
-      line.classList.toggle("alarm", alarming(row));
-      line.classList.toggle("chosen", isChosen(row));
-      body.append(line);
+  const showFrom = start => {
+    body.replaceChildren(...rows.slice((first = start), start + PAGE).map(line));
+    note.textContent = rows.length ? "" : all.length ? "Nothing matches the filter." : empty;
+    note.hidden = rows.length > 0;
+    holder.scrollTop = 0;
+  };
+  const filter = text => {
+    words = text?.toLowerCase().split(/\s+/).filter(Boolean) ?? words;
+    const textOf = row => searched.get(row) ?? searched.set(row, ` ${texts(row).join(" ").toLowerCase()} `).get(row);
+    // A bare number is a whole word, so that 12 finds track 12 and not every year.
+    rows = all.filter(row => words.every(word => textOf(row).includes(/^\d+$/.test(word) ? ` ${word} ` : word)));
+    showFrom(0);
+  };
+  const sort = index => {
+    const [, value, digits] = columns[index], was = headings[index].ariaSort;
+    const sign = was === "descending" || (!was && digits === undefined) ? 1 : -1;
+    headings.forEach((heading, n) => (heading.ariaSort = n !== index ? null : sign > 0 ? "ascending" : "descending"));
+    const order = (a, b) => (a === null) - (b === null) || sign * ((a > b) - (a < b));
+    all = all.toSorted((a, b) => order(value(a) ?? null, value(b) ?? null));
+    filter();
+  };
+  const mark = row => {
+    const place = rows.indexOf((chosen = row));
+    if (place >= 0 && !body.rows[place - first]) showFrom(Math.max(place - PAGE / 2, 0));
+    [...body.rows].forEach((one, n) => (one.ariaSelected = n === place - first));
+    const shown = body.rows[place - first];
+    if (!shown) return;
+    // Not scrollIntoView, which would move the page too.
+    const highest = shown.offsetTop - body.offsetTop, lowest = shown.offsetTop + shown.offsetHeight - holder.clientHeight;
+    holder.scrollTop = Math.min(Math.max(holder.scrollTop, lowest), highest);
+  };
+  const pick = row => {
+    mark(row);
+    choose(row);
+  };
+
+  const headings = columns.map(([name, , digits], index) =>
+    element("th", { className: digits === undefined ? "" : "number", onclick: () => sort(index) }, name.replace(" (", "\n(")));
+  const grid = element("table", { role: "grid" }, element("thead", {}, element("tr", {}, ...headings)), body);
+  const holder = element("div", { id, className: "table", tabIndex: 0, role: "group", ariaLabel: id }, grid, note);
+  holder.addEventListener("scroll", () => {
+    const last = first + body.rows.length, height = holder.scrollHeight;
+    if (holder.scrollTop + 3 * holder.clientHeight > height) body.append(...rows.slice(last, last + PAGE).map(line));
+    else if (first && holder.scrollTop < holder.clientHeight) {
+      body.prepend(...rows.slice(Math.max(first - PAGE, 0), first).map(line));
+      first = Math.max(first - PAGE, 0);
+      holder.scrollTop += holder.scrollHeight - height;
     }
-  };
-  const headings = columns.map(([name, value, digits], index) => {
-    const onclick = () => {
-      const sign = headings[index].ariaSort === "ascending" ? -1 : 1;
-      headings.forEach(heading => (heading.ariaSort = null));
-      headings[index].ariaSort = sign > 0 ? "ascending" : "descending";
-      const order = (a, b) => (a === null) - (b === null) || sign * ((a > b) - (a < b));
-      rows = rows.toSorted((a, b) => order(value(a), value(b)));
-      body.replaceChildren();
-      extend();
-    };
-    return element("th", { className: digits === undefined ? "" : "number" }, element("button", { onclick }, name));
   });
-  holder.append(element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body));
-  holder.onscroll = () => holder.scrollTop + 3 * holder.clientHeight > holder.scrollHeight && extend();
-  extend();
-  return test => {
-    isChosen = test;
-    [...body.rows].forEach((line, index) => line.classList.toggle("chosen", test(rows[index])));
-  };
-}
-
-function ticks([low, high]) {
-  const rough = (high - low) / 5, power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find(factor => factor * power >= rough), first = Math.ceil(low / step);
-  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => +((first + n) * step).toPrecision(8));
-}
-
-// Empty axes. `x` and `y` turn values into the drawing's coordinates, and `box` is the area inside the axes.
-function axes(title, [xRange, yRange], [xLabel, yLabel], width, height, right = 14) {
-  const box = { x: 54, y: 20, width, height }, bottom = box.y + height;
-  const svg = shape(null, "svg", { viewBox: `0 0 ${box.x + width + right} ${bottom + 36}`, role: "img" });
-  const x = value => box.x + (width * (value - xRange[0])) / (xRange[1] - xRange[0]);
-  const y = value => bottom - (height * (value - yRange[0])) / (yRange[1] - yRange[0]);
-  const write = (text, attributes) => shape(svg, "text", { "text-anchor": "middle", ...attributes }, text);
-  write(title, { x: box.x + width / 2, y: 13, "font-weight": 600 });
-  write(xLabel, { x: box.x + width / 2, y: bottom + 31 });
-  write(yLabel, { transform: `translate(11 ${box.y + height / 2}) rotate(-90)` });
-  for (const tick of ticks(xRange)) {
-    shape(svg, "path", { class: "axis", d: `M${x(tick)} ${bottom}v4` });
-    write(tick, { x: x(tick), y: bottom + 15 });
-  }
-  for (const tick of ticks(yRange)) {
-    shape(svg, "path", { class: "axis", d: `M${box.x} ${y(tick)}h-4` });
-    write(tick, { x: box.x - 6, y: y(tick) + 4, "text-anchor": "end" });
-  }
-  shape(svg, "rect", { class: "axis", ...box });
-  const line = (points, kind) => shape(svg, "polyline", { class: kind, points: points.map(([a, b]) => [x(a), y(b)]) });
-  return { svg, box, x, y, line };
-}
-
-function colourBar({ svg, box }, colours, reach, label) {
-  const left = box.x + box.width + 6, id = "velocity-colours";
-  const gradient = shape(svg, "linearGradient", { id, x1: 0, x2: 0, y1: 1, y2: 0 });
-  colours.forEach((rgb, n) => shape(gradient, "stop", { offset: n / (colours.length - 1), "stop-color": `rgb(${rgb})` }));
-  shape(svg, "rect", { x: left, y: box.y, width: 9, height: box.height, fill: `url(#${id})` });
-  for (const tick of ticks([-reach, reach])) {
-    shape(svg, "text", { x: left + 12, y: box.y + (box.height * (1 - tick / reach)) / 2 + 4 }, tick);
-  }
-  const transform = `translate(${left + 46} ${box.y + box.height / 2}) rotate(-90)`;
-  shape(svg, "text", { transform, "text-anchor": "middle" }, label);
+  holder.addEventListener("keydown", event => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const now = rows.indexOf(chosen);
+    const next = { ArrowDown: now + 1, ArrowUp: now - 1, Enter: Math.max(now, 0), Home: 0, End: rows.length - 1 }[event.key];
+    if (next !== undefined) {
+      event.preventDefault();
+      if (rows[next]) pick(rows[next]);
+    } else if (columns[event.key - 1]) sort(event.key - 1);
+  });
+  showFrom(0);
+  return { holder, filter, mark, count: all.length, reveal: () => mark(chosen) };
 }
