@@ -70,3 +70,10 @@ def iou(first, second):
 def read_mask(path):
     """A mask in FITS order."""
     return (fits.getdata(path) if path.suffix == ".fits" else np.flipud(Image.open(path))) > 0
+
+
+def files_in(folder, pattern):
+    """There must be some, or a loop over them would test nothing."""
+    paths = sorted(folder.glob(pattern))
+    assert paths, f"nothing matches {pattern}"
+    return paths

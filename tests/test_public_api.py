@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 def test_every_public_name_has_a_docstring(name):
     thing = getattr(chasefil, name)
     assert thing.__doc__
+    assert not thing.__doc__.startswith(f"{name}("), "a dataclass made this one up"
     for key, member in vars(thing).items() if inspect.isclass(thing) else ():
         if key[0] != "_" and (inspect.isroutine(member) or isinstance(member, property | cached_property)):
             assert member.__doc__, key

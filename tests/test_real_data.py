@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import sunpy.map
 from astropy.io import fits
-from drawn import REST, cloudy, cube_of, read_mask, sky_map
+from drawn import REST, cloudy, cube_of, files_in, read_mask, sky_map
 from painted import iou
 from PIL import Image
 from scipy import ndimage, optimize
@@ -38,26 +38,28 @@ def _is_spoiled(path):
 
 
 def test_spoiled_frames_are_caught_and_good_ones_pass(shared_data):
-    good = [path for folder in ("gong/good/*", "bbso/*/*.jpg", "chase/images/*") for path in shared_data.glob(folder)]
-    assert [_is_spoiled(path) for path in shared_data.glob("gong/spoiled/*")] == [True] * 25
+    good = [
+        path for folder in ("gong/good/*", "bbso/*/*.jpg", "chase/images/*") for path in files_in(shared_data, folder)
+    ]
+    assert [_is_spoiled(path) for path in files_in(shared_data, "gong/spoiled/*")] == [True] * 25
     assert np.mean([_is_spoiled(path) for path in good]) <= 0.05
 
 
 def test_the_gong_limb_lies_at_900_pixels(shared_data):
-    for path in shared_data.glob("gong/good/*"):
+    for path in files_in(shared_data, "gong/good/*"):
         image = chasefil.read_image(path)
         assert image.meta["ha_limb"] / image.scale[0].value == pytest.approx(900, abs=4)
         assert u.Quantity(image.reference_pixel).value == pytest.approx([1023, 1023], abs=2)
 
 
 def test_chase_pictures_get_the_instruments_plate_scale(shared_data):
-    scales = [chasefil.read_image(path).scale[0].value for path in shared_data.glob("chase/images/*")]
+    scales = [chasefil.read_image(path).scale[0].value for path in files_in(shared_data, "chase/images/*")]
     assert scales == pytest.approx([2 * 0.5218] * 14, rel=0.003)
 
 
 def test_files_as_people_have_them_give_filaments_on_the_disk(shared_data):
     segmenter = chasefil.FilamentSegmenter()
-    for path in shared_data.glob("other/*"):
+    for path in files_in(shared_data, "other/*"):
         catalog = segmenter.detect(chasefil.read_image(path))
         assert not catalog.problems, path.name
         assert catalog[0].area > 1000 * u.arcsec**2, path.name
@@ -83,7 +85,7 @@ def test_a_gong_fz_file_with_the_real_header(shared_data, tmp_path):
 
 
 def test_every_labelled_piece_has_a_spine(shared_data):
-    for path in shared_data.glob("chase/labels/*"):
+    for path in files_in(shared_data, "chase/labels/*"):
         pieces, count = ndimage.label(read_mask(path), np.ones((3, 3)))
         catalog = chasefil.FilamentCatalog.from_mask(pieces, sky_map(np.ones(pieces.shape), 1.04))
         lengths = np.array([filament.spine().length.value for filament in catalog])
@@ -228,7 +230,7 @@ def test_a_real_clouds_shadow_is_set_aside(shared_data):
 
 def test_real_frames_of_other_kinds_are_refused(unseen_frame, shared_data):
     segmenter = chasefil.FilamentSegmenter()
-    for name in ("jsolex_continuum.png", *(path.name for path in shared_data.glob("not-halpha/sldtk*"))):
+    for name in ("jsolex_continuum.png", *(path.name for path in files_in(shared_data, "not-halpha/sldtk*"))):
         with pytest.raises(chasefil.NotHalphaError):
             segmenter.detect(chasefil.read_image(shared_data / "not-halpha" / name, date="2017-03-15T12:00"))
     with pytest.raises(chasefil.InputError, match="negative"):

@@ -21,6 +21,7 @@ import numpy as np
 import torch
 
 from chasefil import Augmentation, Recipe
+from chasefil._util.files import whole_file
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.devices import choose_device
@@ -30,7 +31,7 @@ from chasefil.training.example import Example
 from chasefil.training.metrics import Scores, score
 from chasefil.training.painting import painted
 from chasefil.training.pairs import Pair, find_pairs, flat_image_of
-from chasefil.training.preparation import altered_examples, example_of, mapped, written
+from chasefil.training.preparation import altered_examples, example_of
 from chasefil.training.teaching import model_labelled
 from chasefil.training.training import fit, resume_file
 
@@ -66,13 +67,15 @@ FOLD_STEPS = {"agreeing": 700, "settled": 250, "drawn": 100}
 def store(examples: Iterable[Example], folder: Path, stem: str) -> None:
     """Write examples where every training process can map them into memory."""
     for index, example in enumerate(examples):
-        written(example, folder / f"{stem}-{index}.npy")
+        with whole_file(folder / f"{stem}-{index}.npy") as partial, partial.open("wb") as file:
+            np.save(file, np.concatenate([example.planes, example.label[None]]))
 
 
 def stored(paths: Iterable[Path], share: float) -> list[Example]:
     """Open examples that together have this share of the samples."""
     paths = sorted(paths)
-    return [mapped(path, share / len(paths)) for path in paths]
+    stacks = (np.load(path, mmap_mode="r") for path in paths)
+    return [Example(stack[:-1], stack[-1], share / len(paths)) for stack in stacks]
 
 
 def seeded(stem: str) -> np.random.Generator:

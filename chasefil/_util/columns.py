@@ -1,14 +1,17 @@
 """Tables whose columns each have a unit and a description."""
 
+import html
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
-from astropy.table import Column, QTable
+from astropy.table import Column, QTable, Table
 from astropy.time import Time
 
 from chasefil import __version__
+
+NOTEBOOK_ROWS = 12
 
 
 class Heading(NamedTuple):
@@ -34,3 +37,14 @@ def make_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, Heading
             table[name] = Column(np.array(values, kind), unit=unit)
         table[name].info.description = description
     return table
+
+
+def html_of(result: object, table: QTable) -> str:
+    """A result in a notebook: its one-line account, over the first rows of its table."""
+    shown = Table(table[:NOTEBOOK_ROWS])
+    for column in shown.itercols():
+        if isinstance(column, Column) and column.dtype.kind == "f":
+            column.format = ".4g"
+    more = f"<p>and {len(table) - len(shown)} more rows</p>" if len(table) > len(shown) else ""
+    rows = "".join(shown.pformat(html=True, max_lines=-1, max_width=-1))
+    return f"<p><b>{html.escape(repr(result).strip('<>'))}</b></p>{rows}{more}"

@@ -16,6 +16,8 @@ from chasefil.spectra.quiet_line import continuum_of, line_centers, within_chann
 #: Means and standard deviations for the cloud's centre, τ₀, S over the background's core, and w in angstrom. They
 #: span what non-LTE filament models give, and matter only where a thin cloud leaves S and τ₀ undecided.
 PRIOR_MEAN, PRIOR_SIGMA = np.array([0, 1, 0.65, 0.35]), np.array([np.inf, 4, 0.3, 0.2])
+#: Two clouds that overlap leave much more undecided, so each is held closer to a typical one.
+PAIR_SIGMA = np.array([np.inf, 1.5, 0.2, 0.1])
 #: The drop in cost that a first cloud must buy, and a second. Noise passes each at about one pixel in a hundred.
 LEAST_EVIDENCE, SECOND_EVIDENCE = 12.0, 7.0
 #: What a first cloud must buy besides, for each e-fold of redundancy: real structure has longer tails than noise.
@@ -148,7 +150,8 @@ class Inversion:
             return ambiguous
         rows = np.flatnonzero(cloudy & ((found.parameters[:, 3] > BROAD) | ~search.is_noise(found)))
         one = found.at(rows)
-        two = search.two_clouds(rows, one)
+        limits = np.array([*search.limits[:3], (not self.plain) / PAIR_SIGMA**2])
+        two = replace(search, limits=limits).two_clouds(rows, one)
         pair = np.array([two.parameters, two.errors]).reshape(2, len(rows), 2, solver.CLOUD)
         centers, atoms = pair[0, ..., 0], pair[0, ..., 1] * pair[0, ..., 3]
         distinct = (np.ptp(centers, axis=1) > LEAST_SEPARATION) & (atoms.min(1) > LEAST_SHARE * atoms.sum(1))

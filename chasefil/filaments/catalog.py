@@ -13,7 +13,7 @@ from scipy import ndimage
 from sunpy.map import GenericMap
 
 from chasefil._util import plotting
-from chasefil._util.columns import make_table
+from chasefil._util.columns import html_of, make_table
 from chasefil._util.units import other_wavelength
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
@@ -142,6 +142,9 @@ class FilamentCatalog:
     def __repr__(self) -> str:
         suspect = f"; suspect: {'; '.join(self.problems)}" if self.problems else ""
         return f"<FilamentCatalog of {len(self)} filament(s) at {self.time.isot}{suspect}>"
+
+    def _repr_html_(self) -> str:
+        return html_of(self, self.to_table())
 
     @property
     def time(self) -> Time:

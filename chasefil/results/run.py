@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from astropy.table import QTable
 
-from chasefil._util.columns import make_table
+from chasefil._util.columns import html_of, make_table
 from chasefil._util.files import PathLike
 from chasefil.cloud.fit import CloudFit
 from chasefil.exceptions import InputError, ReadError
@@ -17,6 +17,7 @@ from chasefil.filaments.catalog import FilamentCatalog
 from chasefil.geometry.orientation import Orientation
 from chasefil.readers.checks import decoding, reading
 from chasefil.results.frame_file import FrameFile
+from chasefil.results.methods import methods_of
 from chasefil.results.provenance import check_format
 from chasefil.results.tables import MANIFEST, parse_table, prominence_columns
 from chasefil.tracking.columns import orientation_source
@@ -111,6 +112,18 @@ class Run:
         statuses = list(self.frames["status"])
         counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
         return f"<Run in {self.folder}: {counts or 'empty'}>"
+
+    def _repr_html_(self) -> str:
+        return html_of(self, self.frames["time", "file", "status", "filaments"])
+
+    def methods(self) -> str:
+        """A paragraph on how these results were made, to adapt for a paper.
+
+        Returns
+        -------
+        str
+        """
+        return methods_of(self.frames, "velocity" in self.catalog.colnames)
 
     def __len__(self) -> int:
         return int((self.frames["frame"] >= 0).sum())

@@ -289,6 +289,12 @@ class Chronicle:
         """Put a frame to an open loss, and give whether the loss stands."""
         place = Place(self._footprint(case.track, case.whole), self._frame(step))
         part = self._lost_part(case.track, case.whole, step, self._days(case.step - 1, case.step))
+        if (
+            part is not None
+            and case.event.name == "disappeared"
+            and not _holds(part, place, case.event.values["pixel"])
+        ):
+            return False  # that part is back, and another is a new loss
         if part is not None and part.is_empty:
             case.event, case.lead = self._loss(case, part), case.lead + 1
         elif case.event.name == "erupted" and not case.lead:  # it has yet to leave its place
@@ -353,6 +359,13 @@ class Chronicle:
                 self.unproven.pop(track, None)
             while len(history) > 2 and self._days(history[0].step, history[-2].step) > RECENT_DAYS + FLIGHT_DAYS:
                 del history[0]
+
+
+def _holds(part: Place, whole: Place, pixel: Sequence[float]) -> bool:
+    """Whether a part reaches the point of the whole that is nearest to a pixel of their frame."""
+    sky = whole.footprint.sky
+    point = sky[KDTree(sky).query(whole.footprint.frame.disk.to_sky(np.array(pixel)))[1]]
+    return bool(KDTree(part.footprint.sky).query(point)[0] < PIECE_GAP / 2)
 
 
 def _moved(place: Place, now: Footprint) -> np.ndarray | None:

@@ -13,7 +13,7 @@ from astropy.time import Time
 from matplotlib.figure import Figure
 
 from chasefil._util import plotting
-from chasefil._util.columns import Heading, make_table
+from chasefil._util.columns import Heading, html_of, make_table
 from chasefil._util.files import PathLike, check_absent
 from chasefil._util.units import quantity_input
 from chasefil.dynamics.oscillation import Oscillation, fit_oscillation
@@ -50,6 +50,9 @@ class Track:
 
     def __repr__(self) -> str:
         return f"<Track {self.number} in {len(self.sightings)} frame(s), {self.times[0].isot} to {self.times[-1].isot}>"
+
+    def _repr_html_(self) -> str:
+        return html_of(self, self.to_table())
 
     def __iter__(self) -> Iterator[Filament]:
         return iter(self.filaments)

@@ -12,7 +12,7 @@ import numpy as np
 from astropy.table import QTable
 
 from chasefil._util import plotting
-from chasefil._util.columns import make_table
+from chasefil._util.columns import html_of, make_table
 from chasefil._util.files import PathLike
 from chasefil.exceptions import InputError
 from chasefil.filaments.columns import (
@@ -69,6 +69,9 @@ class Tracks:
 
     def __repr__(self) -> str:
         return f"<Tracks: {len(self)} track(s) through {len(self.frames)} frame(s), by {self.method}>"
+
+    def _repr_html_(self) -> str:
+        return html_of(self, self.events)
 
     def __len__(self) -> int:
         return len(self._histories)

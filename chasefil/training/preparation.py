@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from chasefil._util.files import whole_file
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.segmentation.recipes import Recipe
 from chasefil.segmentation.views import View
 from chasefil.training.alterations import altered
 from chasefil.training.example import Example
 
-__all__ = ["altered_examples", "example_of", "labelled_examples", "mapped", "written"]
+__all__ = ["altered_examples", "example_of", "labelled_examples", "spilled"]
 
 # More images than this differ enough among themselves, so each is used either clean or altered.
 _MANY = 100
@@ -48,14 +47,14 @@ def labelled_examples(
             yield example._replace(share=1 / copies)
 
 
-def written(example: Example, path: Path) -> Example:
-    """Write an example, and give one that reads the file, so that thousands of them need little memory."""
-    with whole_file(path) as partial, partial.open("wb") as file:
-        np.save(file, np.concatenate([example.planes, example.label[None]]))
-    return mapped(path, example.share)
-
-
-def mapped(path: Path, share: float) -> Example:
-    """Open what `written` wrote."""
-    stack = np.load(path, mmap_mode="r")
-    return Example(stack[:-1], stack[-1], share)
+def spilled(examples: Iterable[Example], path: Path) -> list[Example]:
+    """Write examples into one file, and give ones that read it, so that thousands need little memory."""
+    layout = []
+    with path.open("wb") as file:
+        for example in examples:
+            stack = np.concatenate([example.planes, example.label[None]], dtype=np.float16)
+            layout.append((file.tell() // stack.itemsize, stack.shape, example.share))
+            stack.tofile(file)
+    values = np.memmap(path, np.float16, "r") if layout else np.zeros(0)
+    stacks = ((values[start : start + np.prod(shape)].reshape(shape), share) for start, shape, share in layout)
+    return [Example(stack[:-1], stack[-1], share) for stack, share in stacks]

@@ -30,7 +30,7 @@ from chasefil.training.history import History
 from chasefil.training.loop import Checkpoint, Loop
 from chasefil.training.metrics import Scores, score
 from chasefil.training.pairs import Images, Labels, Pair, find_pairs, flat_image_of, split
-from chasefil.training.preparation import altered_examples, example_of, labelled_examples, written
+from chasefil.training.preparation import altered_examples, example_of, labelled_examples, spilled
 from chasefil.training.teaching import model_labelled
 
 __all__ = ["evaluate", "train"]
@@ -115,10 +115,10 @@ def train(
     out.parent.mkdir(parents=True, exist_ok=True)
     # Beside the weights, since the system's temporary folder is often small, or in memory.
     with TemporaryDirectory(prefix=".examples-", dir=out.parent, ignore_cleanup_errors=True) as folder:
-        paths, random = (Path(folder) / f"{index}.npy" for index in count()), np.random.default_rng(seed)
+        paths, random = (Path(folder) / f"{index}.raw" for index in count()), np.random.default_rng(seed)
 
         def kept(examples: Iterable[Example]) -> list[Example]:
-            return [written(example, next(paths)) for example in examples]
+            return spilled(examples, next(paths))
 
         def read(pairs: Sequence[Pair]) -> Iterator[tuple[FlatImage, np.ndarray]]:
             for pair in tqdm(pairs, desc="Reading", unit="image", disable=not progress):

@@ -181,3 +181,25 @@ def test_tracks_export_as_their_run_does(small_run, records, tmp_path):
         .partition('"rest"')[2][:3000]
     )
     assert len(list((tmp_path / "page" / "pictures").iterdir())) == 4
+
+
+def test_a_run_describes_its_own_methods(small_run):
+    for words in (
+        "4 from CHASE",
+        "2023-09-16",
+        "come with the package",
+        "one cloud",
+        "10.4 to 20.8",
+        "10.0 Mm",
+        "overlap",
+    ):
+        assert words in small_run.methods()
+
+
+def test_results_show_as_tables_in_a_notebook_and_names_stay_text(small_run, tmp_path_factory):
+    for result in (small_run.filaments(0), small_run.tracks, small_run.tracks[1]):
+        assert "<th>latitude</th>" in result._repr_html_()
+    shown = awkward_run(tmp_path_factory.getbasetemp())._repr_html_()
+    assert "&lt;img src=x&gt;" in shown
+    assert "<img" not in shown
+    assert "<i>" not in shown

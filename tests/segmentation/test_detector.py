@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from drawn import read_mask
+from drawn import files_in, read_mask
 from painted import cut_out, iou, painted
 
 import chasefil
@@ -161,7 +161,7 @@ def test_both_precisions_reproduce_the_labels_of_a_real_training_image(shared_da
 
 def test_the_large_filaments_that_the_hek_lists_are_found_in_bbso_frames(shared_data):
     touched = []
-    for path in sorted((shared_data / "bbso/2016-06-hek").glob("*.png"))[::7]:
+    for path in files_in(shared_data, "bbso/2016-06-hek/*.png")[::7]:
         image = chasefil.read_image(shared_data / "bbso/2016-06-daily" / f"{path.stem}.jpg")
         outlines = np.flipud(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
         large = np.flatnonzero(np.bincount(outlines.ravel()) > 500)[1:]

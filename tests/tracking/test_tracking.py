@@ -197,6 +197,13 @@ def test_the_loss_of_a_part_has_its_own_place_and_is_no_split(hours, left, middl
     assert tracks.events["lost_fraction"].value[0] == pytest.approx(1 / 3, abs=0.04)
 
 
+def test_a_part_that_returns_as_another_goes_does_not_date_that_loss():
+    states = [[(-30, 15, 15)]] * 2 + [[(-18, 15, 15)]] + [[(-30, 3, 15)]] * 2
+    assert events(FilamentTracker().track(frame(4 * step, *bars) for step, bars in enumerate(states))) == [
+        ("disappeared", 12, 1)
+    ]
+
+
 def test_a_filament_that_goes_just_after_it_has_turned_into_view_is_reported():
     tracks = FilamentTracker().track(frame(24 * day, (-82, -72, 10) if day < 2 else None, B) for day in range(4))
     assert events(tracks) == [("disappeared", 48, 1)]

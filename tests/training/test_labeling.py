@@ -32,8 +32,9 @@ def test_saved_classes_label_another_scan_and_a_person_can_choose(classes, tmp_p
     loaded, other = chasefil.SpectralClasses.load(tmp_path / "classes.json"), SimulatedSun(seed=5).scan(binning=8)
     assert iou(loaded.label(other.cube()).data > 0, other.labels > 0) > 0.65
     numbers = loaded.classify(other.cube()).data
-    spots = loaded.choose(np.unique(numbers[other.sunspots])).label(other.cube()).data > 0
-    assert spots[other.sunspots].mean() > 0.95
+    chosen = loaded.choose([np.bincount(numbers[other.sunspots]).argmax()]).label(other.cube()).data > 0
+    assert other.sunspots[chosen].mean() > 0.8
+    assert chosen[other.labels > 0].mean() < 0.01
 
 
 def test_wrong_classes_are_refused(classes, scan, tmp_path):
