@@ -55,6 +55,7 @@ def search_sky(image: np.ndarray, disk: Disk) -> Sky:
     fall = np.nan_to_num(-np.gradient(edge, axis=0))
     fall = ndimage.uniform_filter1d(fall, width, axis=1, mode="wrap")
     limb = disk.limb + _smooth(np.where(seen, across[fall.argmax(0)], np.nan)[None], width, NARROW, 40)[0]
+    limb = np.nan_to_num(limb, nan=disk.limb)  # where it is out of view
     heights = np.arange(RIM, HIGHEST, cell)
     sky = unrolled(limb + heights[:, None])
     known, is_dark = np.isfinite(sky), sky <= 0.004 * brightness

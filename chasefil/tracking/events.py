@@ -117,7 +117,7 @@ class Chronicle:
         confirmed += [
             self._event("same_as", younger, step, self._last(younger), other=older)
             for younger, older in verdict.same
-            if younger in self.histories
+            if younger in self.histories and not (self._is_erupting(younger) or self._is_erupting(older))
         ]
         self._forget(step)
         return confirmed
@@ -235,6 +235,10 @@ class Chronicle:
         seen = max(one.step for one in self.histories[track] if one.step < first)
         self.losses[track] = _Case(track, first, self._event("erupted", track, first, seen, whole), whole)
         self._sample(self.losses[track], step)
+        # It has only passed in front of those.
+        self.mergers = {
+            other: case for other, case in self.mergers.items() if case.event.other_track != track or case.step < first
+        }
 
     def _is_erupting(self, track: int) -> bool:
         return track in self.losses and self.losses[track].event.name == "erupted"

@@ -1,5 +1,6 @@
 """Filaments that move across the sky far faster than the Sun turns."""
 
+import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -10,6 +11,8 @@ from chasefil.tracking.frames import SPACING
 FASTEST = 800.0  # km/s: few filaments that are still dark in H-alpha reach 600
 #: Days. Over longer pauses an erupting filament changes too much to be known by its shape.
 LONGEST_PAUSE = 10 / 1440
+STRAYED = 4.5  # arcsec, which is more than seeing shifts an outline
+ALIKE = 0.6  # the share of a shape that must land on filaments
 
 
 def shift_between(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
@@ -24,51 +27,49 @@ def shift_between(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
 
 
 def flights(
-    old: np.ndarray,
-    groups: np.ndarray,
-    velocities: np.ndarray,
-    new: np.ndarray,
-    pieces: np.ndarray,
-    days: float,
-    view: Viewpoint,
+    old: np.ndarray, groups: np.ndarray, velocities: np.ndarray, new: np.ndarray, days: float, view: Viewpoint
 ) -> np.ndarray:
-    """For each ``old`` point, the velocity (arcsec a day) that takes a group from its place onto a new piece.
+    """For each ``old`` point, the velocity (arcsec a day) that takes a group from its place to where it has appeared.
 
     A group that is in flight already keeps its velocity if that fits, as when it passes in front of another filament.
     """
     found = np.zeros_like(old)
     if not 0 < days <= LONGEST_PAUSE or not len(old):
         return found
-    flying = velocities.any(1)
+    flying, tree = velocities.any(1), KDTree(new)
     for group in np.unique(groups[flying]):
         own = flying & (groups == group)
-        if np.mean(KDTree(new).query(old[own] + velocities[own] * days)[0] < 2 * SPACING) > 0.5:
+        if np.mean(tree.query(old[own] + velocities[own] * days)[0] < 2 * SPACING) > 0.5:
             found[own] = velocities[own]
-    left, come = _strays(old, groups, new), _strays(new, pieces, old)
+    has_left = tree.query(old)[0] > STRAYED
+    has_come = KDTree(old).query(new)[0] > STRAYED
     reach = FASTEST * days * 86400 / view.kilometres_per_arcsec
-    pairs = sorted(
-        (float(np.hypot(*(new[to].mean(0) - old[source].mean(0)))), first, second)
-        for first, source in enumerate(left)
-        for second, to in enumerate(come)
-    )
-    taken: tuple[set[int], set[int]] = set(), set()
-    for distance, first, second in pairs:
-        is_free = distance <= reach and first not in taken[0] and second not in taken[1]
-        if is_free and (shift := shift_between(old[left[first]], new[come[second]])) is not None:
-            found[left[first]] = shift / days
-            taken[0].add(first)
-            taken[1].add(second)
+    for group in sorted(np.unique(groups[has_left]), key=lambda one: -np.count_nonzero(has_left[groups == one])):
+        own = groups == group
+        # Any two specks are alike.
+        if np.count_nonzero(own & has_left) * SPACING**2 < SMALLEST_TRACKED * (
+            1 if has_left[own].mean() > ALIKE else 2
+        ):
+            continue
+        for stray in (own, own & has_left):
+            shift = _best_shift(old[stray], new, has_come, reach)
+            distance, nearest = tree.query(old[stray] + shift)
+            landed = distance <= SPACING
+            if landed.mean() > ALIKE and has_come[nearest[landed]].sum() > has_left[stray].sum() / 2:
+                found[stray] = shift / days
+                has_come[nearest[landed]] = False
+                break
     return found
 
 
-def _strays(points: np.ndarray, pieces: np.ndarray, others: np.ndarray) -> list[np.ndarray]:
-    """Each piece that lies mostly clear of the ``others``; and of the rest, any large part that does."""
-    is_clear = np.isinf(KDTree(others).query(points, distance_upper_bound=1.5 * SPACING)[0])
-    strays = []
-    for piece in np.unique(pieces[is_clear]):
-        own = pieces == piece
-        stray = own if is_clear[own].mean() > 0.5 else own & is_clear
-        # Any two specks are alike.
-        if stray.sum() * SPACING**2 >= SMALLEST_TRACKED * (1 if stray is own else 2):
-            strays.append(stray)
-    return strays
+def _best_shift(shape: np.ndarray, points: np.ndarray, are_new: np.ndarray, reach: float) -> np.ndarray:
+    """That which lays a shape on the most points. Those that were there before count for half."""
+    margin, corner = int(reach / SPACING) + 1, shape.min(0)
+    size = (np.ptp(shape, axis=0) // SPACING).astype(int) + 1
+    template, picture = np.zeros(size, "f4"), np.zeros(size + 2 * margin, "f4")
+    template[tuple(((shape - corner) // SPACING).astype(int).T)] = 1
+    cells = ((points - corner) // SPACING).astype(int) + margin
+    inside = ((cells >= 0) & (cells < picture.shape)).all(1)
+    picture[tuple(cells[inside].T)] = np.where(are_new[inside], 1, 0.5)
+    overlap = cv2.matchTemplate(cv2.blur(picture, (3, 3)), template, cv2.TM_CCORR)
+    return (np.array(np.unravel_index(overlap.argmax(), overlap.shape)) - margin) * SPACING

@@ -95,7 +95,7 @@ class OverlapLinker:
             old, predicted, fresh = old[kept], predicted[kept], fresh[kept]
         pause, velocities = view.days - old["day"].max(initial=0), old["velocity"][fresh]
         old["velocity"] = 0
-        old["velocity"][fresh] = flights(predicted[fresh], old["label"][fresh], velocities, sky, piece, pause, view)
+        old["velocity"][fresh] = flights(predicted[fresh], old["label"][fresh], velocities, sky, pause, view)
         predicted += old["velocity"] * pause
         reach = tolerance(view.days - old["day"])
         nearest, weight = _votes(sky, predicted, reach, fresh)

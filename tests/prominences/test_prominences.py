@@ -79,3 +79,12 @@ def test_a_run_ties_a_prominence_to_the_filament_that_turned_onto_the_limb(tmp_p
     stored = run.file(1).prominences()
     assert np.array_equal(stored.to_table()["height"], run.prominences["height"])
     assert len(stored.plot().lines) == 2
+
+
+@pytest.mark.parametrize("cut", [np.s_[:, 100:], np.s_[150:, :650], np.s_[300:500, 600:], np.s_[:130]])
+def test_a_field_that_cuts_the_disk_keeps_what_it_shows(cut):
+    drawn = [block(angle, 70) for angle in range(10, 360, 20)]
+    rows, columns = (axis[cut].mean() for axis in (Y, X))
+    found = ProminenceFinder().detect(sky_map(picture(*drawn)[cut], SCALE, (columns, rows)))
+    assert np.any(drawn, 0)[cut][found.to_mask()].mean() > 0.8
+    assert len(found) >= sum(one[cut].sum() == one.sum() for one in drawn) - 2
