@@ -57,7 +57,12 @@ class Moments:
         return f"<Moments of {np.isfinite(self.velocity.data).sum()} spectra: intensity, velocity, width>"
 
     def plot(self) -> matplotlib.figure.Figure:
-        """Draw the three maps."""
+        """Draw the three maps.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plotting.map_panels({"Intensity": self.intensity, "Velocity": self.velocity, "Width": self.width})
 
 
@@ -220,7 +225,12 @@ class HalphaCube(NDCube):
         return image
 
     def measured_core(self) -> float:
-        """The wavelength in angstrom of the line's core in a typical spectrum; NaN if no strong line shows."""
+        """The wavelength in angstrom of the line's core in a typical spectrum; NaN if no strong line shows.
+
+        Returns
+        -------
+        float
+        """
         return self._line.core
 
     @cached_property
@@ -242,13 +252,30 @@ class HalphaCube(NDCube):
 
     @quantity_input
     def image_at(self, offset: u.Quantity[u.AA], width: u.Quantity[u.AA] = 0 * u.AA) -> GenericMap:
-        """The mean over a band of full ``width``, centred ``offset`` from the rest wavelength, as a Map."""
+        """The mean over a band of full ``width``, centred ``offset`` from the rest wavelength, as a Map.
+
+        Parameters
+        ----------
+        offset : Quantity
+            A wavelength; positive is to the red.
+        width : Quantity
+            A wavelength. With 0, the two nearest channels are interpolated.
+
+        Returns
+        -------
+        sunpy.map.GenericMap
+        """
         shift = value_in(offset, u.AA, "offset", signed=True)
         image = self.read_band(shift, value_in(width, u.AA, "width"))
         return self.disk.to_map(image, self.unit, WAVELNTH=self.rest_wavelength.value + shift, WAVEUNIT="Angstrom")
 
     def line_center(self) -> GenericMap:
-        """The image at H-alpha's rest wavelength, interpolated between the two nearest channels."""
+        """The image at H-alpha's rest wavelength, interpolated between the two nearest channels.
+
+        Returns
+        -------
+        sunpy.map.GenericMap
+        """
         return self.image_at(0 * u.AA)
 
     def _in_blocks(
@@ -268,6 +295,10 @@ class HalphaCube(NDCube):
             A boolean array or Map on the cube's grid, a filament, a pair of slices (rows, columns), or a SkyCoord:
             one point, two opposite corners of a box, or the vertices of a polygon. By default, the whole field.
             A filament from another grid or time is carried over by its coordinates, turning with the Sun.
+
+        Returns
+        -------
+        HalphaCube
         """
         rows, columns = region_pixels(region, self.disk)
         total, count = np.zeros((2, len(self.wavelengths)))
@@ -282,6 +313,17 @@ class HalphaCube(NDCube):
         """The line's area, velocity and width at each pixel of a region (see `spectrum`), on or off the disk.
 
         The line is what lies beyond the level of both ends of the spectrum, cut at ``window`` from line centre.
+
+        Parameters
+        ----------
+        region : optional
+            As for `spectrum`.
+        window : Quantity
+            A wavelength.
+
+        Returns
+        -------
+        Moments
         """
         rows, columns = region_pixels(region, self.disk)
         channels = self.channels_within(value_in(window, u.AA, "window"))
@@ -303,7 +345,19 @@ class HalphaCube(NDCube):
         return plain.axis_world_coords_values(*axes, pixel_corners=pixel_corners)
 
     def plot(self, axes: Any = None, **options: Any) -> Any:
-        """Draw a single spectrum against wavelength, or anything else as `ndcube.NDCube.plot` does."""
+        """Draw a single spectrum against wavelength, or anything else as `ndcube.NDCube.plot` does.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+        **options
+            Passed on to matplotlib or ndcube.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         if self.data.ndim != 1 or not re.search("em.wl|spect", str(self.array_axis_physical_types)):
             return super().plot(axes=axes, **options)
         axes = plotting.spectrum_axes(axes, self.unit)

@@ -21,6 +21,7 @@ extensions = [
     "from_the_code",
     "matplotlib.sphinxext.plot_directive",
     "sphinx.ext.autodoc",
+    "sphinx.ext.intersphinx",
     "sphinx.ext.napoleon",
     "sphinx.ext.viewcode",
     "sphinx_gallery.gen_gallery",
@@ -34,6 +35,17 @@ autodoc_preserve_defaults = True
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
+
+# Other projects' inventories need the network, which only the published build is sure to have.
+if os.environ.get("READTHEDOCS"):
+    intersphinx_mapping = {
+        "python": ("https://docs.python.org/3/", None),
+        "numpy": ("https://numpy.org/doc/stable/", None),
+        "matplotlib": ("https://matplotlib.org/stable/", None),
+        "astropy": ("https://docs.astropy.org/en/stable/", None),
+        "sunpy": ("https://docs.sunpy.org/en/stable/", None),
+        "ndcube": ("https://docs.sunpy.org/projects/ndcube/en/stable/", None),
+    }
 
 html_theme_options = {"page_width": "1180px", "sidebar_width": "240px", "show_powered_by": False}
 html_static_path = ["_static"]

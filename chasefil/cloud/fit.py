@@ -125,7 +125,17 @@ class CloudFit:
         return self.disk.wcs
 
     def unit_of(self, name: str) -> u.UnitBase:
-        """The unit of one of the Maps."""
+        """The unit of one of the Maps.
+
+        Parameters
+        ----------
+        name : str
+            That of a Map, such as ``"velocity"``.
+
+        Returns
+        -------
+        astropy.units.Unit
+        """
         units = {"velocity": KM_PER_S, "source": self.intensity_unit, "doppler_width": u.AA, "zero_wavelength": u.AA}
         units |= {"column_density": u.cm**-2, "absorption": u.AA}
         return units.get(name.removeprefix("other_").removesuffix("_error"), u.one)
@@ -160,7 +170,17 @@ class CloudFit:
         return {}
 
     def map(self, name: str) -> GenericMap:
-        """One of the Maps by name. Each is built on first use, as a fit covers a hundredth of its grid."""
+        """One of the Maps by name. Each is built on first use, as a fit covers a hundredth of its grid.
+
+        Parameters
+        ----------
+        name : str
+            Such as ``"velocity"``.
+
+        Returns
+        -------
+        sunpy.map.GenericMap
+        """
         if name not in self._maps:
             image = np.full(self.disk.shape, 0 if name == "flags" else np.nan, self.values[name].dtype)
             image.flat[self.pixels] = self.values[name]
@@ -176,7 +196,17 @@ class CloudFit:
         return found[inside][self.pixels[found[inside]] == wanted[inside]]
 
     def summary(self, filament: Filament) -> dict[str, float]:
-        """A filament's cloud columns, as plain numbers in the catalogue's units."""
+        """A filament's cloud columns, as plain numbers in the catalogue's units.
+
+        Parameters
+        ----------
+        filament : Filament
+            On the grid of the fit.
+
+        Returns
+        -------
+        dict
+        """
         if not filament.disk.matches(self.disk):
             raise InputError("the filament is on another grid, or of another time, than the cloud fit")
         pixels = filament.pixels
@@ -209,7 +239,17 @@ class CloudFit:
         }
 
     def spectrum(self, where: SkyCoord | tuple[int, int]) -> QTable:
-        """A pixel's ``wavelength``, ``observed``, ``background`` and ``model``, by coordinate or (row, column)."""
+        """A pixel's ``wavelength``, ``observed``, ``background`` and ``model``, by coordinate or (row, column).
+
+        Parameters
+        ----------
+        where : SkyCoord or tuple of int
+            A coordinate, or a pixel as (row, column).
+
+        Returns
+        -------
+        astropy.table.QTable
+        """
         if self.spectra is None:
             raise InputError("a stored fit, or one component, keeps no spectra; the whole fit of a cube has them")
         position = self.disk.pixels_of(where) if isinstance(where, SkyCoord) else np.array(where[::-1])
@@ -235,12 +275,34 @@ class CloudFit:
         return table
 
     def plot(self, filament: Filament | None = None) -> Figure:
-        """Draw the four parameters' maps, whole or around one filament."""
+        """Draw the four parameters' maps, whole or around one filament.
+
+        Parameters
+        ----------
+        filament : Filament, optional
+            The one to zoom to.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         maps = {name.replace("_", " ").capitalize(): self.map(name) for name in PARAMETERS}
         return plotting.map_panels(maps, None if filament is None else filament.surroundings())
 
     def plot_spectrum(self, where: SkyCoord | tuple[int, int], axes: Any = None) -> Any:
-        """Draw a pixel's spectrum with its background and its model."""
+        """Draw a pixel's spectrum with its background and its model.
+
+        Parameters
+        ----------
+        where : SkyCoord or tuple of int
+            A coordinate, or a pixel as (row, column).
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         table, axes = self.spectrum(where), plotting.spectrum_axes(axes, self.intensity_unit)
         for name, style in (("observed", "k."), ("background", "C7--"), ("model", "C3-")):
             axes.plot(table["wavelength"].value, table[name].value, style, label=name)
@@ -249,7 +311,19 @@ class CloudFit:
         return axes
 
     def plot_filament(self, filament: Filament, image: GenericMap) -> Figure:
-        """Draw Zheng et al.'s six views of a filament, over its line-centre ``image``."""
+        """Draw Zheng et al.'s six views of a filament, over its line-centre ``image``.
+
+        Parameters
+        ----------
+        filament : Filament
+            On the grid of the fit.
+        image : sunpy.map.GenericMap
+            On the same grid.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         taken = np.zeros(self.disk.shape, bool)
         taken.flat[self.pixels] = True
         return six_views(filament, image, self.velocity, ring_of(filament, taken, *self.ring), self.ring[1] + 5)

@@ -34,6 +34,10 @@ def cloud_spectrum(
     resolution
         The FWHM of a Gaussian instrument profile.
 
+    Returns
+    -------
+    Quantity or numpy.ndarray
+
     Examples
     --------
     >>> import astropy.units as u

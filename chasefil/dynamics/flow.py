@@ -46,7 +46,19 @@ class Flow:
         return zip(self.velocity_x, self.velocity_y, strict=True)
 
     def plot(self, step: int = 0, axes: Any = None) -> Any:
-        """Draw one step as arrows over its image, on new WCS axes or on those of that image."""
+        """Draw one step as arrows over its image, on new WCS axes or on those of that image.
+
+        Parameters
+        ----------
+        step : int
+            From 0.
+        axes : astropy.visualization.wcsaxes.WCSAxes, optional
+            By default, new ones.
+
+        Returns
+        -------
+        astropy.visualization.wcsaxes.WCSAxes
+        """
         image = self.images[step]
         axes, stride = plotting.sky_axes(image.wcs, axes), max(image.data.shape) // 40 + 1
         plotting.draw_map(axes, image)

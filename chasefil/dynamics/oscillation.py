@@ -58,13 +58,33 @@ class Oscillation:
         return f"<Oscillation of period {period}, amplitude {amplitude}; {'not ' * (not self.significant)}significant>"
 
     def model(self, times: Time) -> u.Quantity:
-        """The fitted curve, with its trend, at any ``times``."""
+        """The fitted curve, with its trend, at any ``times``.
+
+        Parameters
+        ----------
+        times : astropy.time.Time
+            Within the series or beyond it.
+
+        Returns
+        -------
+        Quantity
+        """
         t = (times - self.times[0]).to(u.min)
         wave = np.exp(-t / self.damping_time) * np.cos(360 * u.deg * t / self.period + self.phase)
         return self.amplitude * wave + self.trend[0] + self.trend[1] * (t / (self.times[-1] - self.times[0]).to(u.min))
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw the values and the fitted curve against hours, on new axes or on those of `TimeDistance.plot`."""
+        """Draw the values and the fitted curve against hours, on new axes or on those of `TimeDistance.plot`.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         if axes is None:
             axes = plotting.plain_axes(None)
             axes.set_xlabel(f"Hours after {self.times[0].isot[:19]}")

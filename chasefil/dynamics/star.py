@@ -55,7 +55,12 @@ class SunAsAStar:
         return self.spectra - self.spectra[0]
 
     def to_table(self) -> QTable:
-        """A row for each scan: ``equivalent_width``, its ``change``, the ``region_change`` and its ``share``."""
+        """A row for each scan: ``equivalent_width``, its ``change``, the ``region_change`` and its ``share``.
+
+        Returns
+        -------
+        astropy.table.QTable
+        """
         widths = np.gradient(self.offsets.value)
         change, own = -self.contrast @ widths, -self.region_contrast @ widths
         share = np.divide(own, change, out=np.full_like(own, np.nan), where=change != 0)
@@ -63,7 +68,12 @@ class SunAsAStar:
         return make_table([dict(zip(_COLUMNS, row, strict=True)) for row in zip(*columns, strict=True)], _COLUMNS)
 
     def plot(self) -> Figure:
-        """Draw the dynamic spectrum of the change, and the equivalent width's."""
+        """Draw the dynamic spectrum of the change, and the equivalent width's.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         figure, table = plotting.new_figure(7, 7), self.to_table()
         upper, lower = figure.subplots(2, sharex=True)
         minutes = (self.times - self.times[0]).to_value(u.min)

@@ -31,7 +31,12 @@ class TimeDistance:
         return f"<TimeDistance of {len(self.times)} time(s) along {self.distance[-1]:.0f}>"
 
     def positions(self) -> u.Quantity:
-        """Where the filament crosses the path at each time: the centroid of the darker half of its trough."""
+        """Where the filament crosses the path at each time: the centroid of the darker half of its trough.
+
+        Returns
+        -------
+        Quantity
+        """
         rows = np.ma.masked_invalid(self.data)
         level = np.ma.median(rows, 1)[:, None]
         darkness = ndimage.gaussian_filter1d(((level - rows) / abs(level)).filled(0), 1, axis=1)
@@ -62,7 +67,17 @@ class TimeDistance:
         return fit_oscillation(self.times, self.positions(), 0.1 * (self.distance[1] - self.distance[0]))
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw it, with time running to the right."""
+        """Draw it, with time running to the right.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         axes = plotting.plain_axes(axes)
         hours = (self.times - self.times[0]).to_value(u.hour)
         colours = plotting.colour_scale(self.data, self.unit, grey=True)

@@ -74,6 +74,10 @@ class FilamentCatalog:
         image
             The observation. Its WCS is held against the limb, as in detection.
 
+        Returns
+        -------
+        FilamentCatalog
+
         Raises
         ------
         chasefil.InputError
@@ -123,7 +127,17 @@ class FilamentCatalog:
         return self.with_values(values)
 
     def with_cloud(self, cloud: Summarises) -> "FilamentCatalog":
-        """A copy whose filaments know their velocities, for the table and for the tracker to tell eruptions."""
+        """A copy whose filaments know their velocities, for the table and for the tracker to tell eruptions.
+
+        Parameters
+        ----------
+        cloud : CloudFit
+            A fit of these filaments.
+
+        Returns
+        -------
+        FilamentCatalog
+        """
         return self.with_values([cloud.summary(filament) for filament in self])
 
     def __len__(self) -> int:
@@ -165,14 +179,29 @@ class FilamentCatalog:
         return self.disk.to_map(labels)
 
     def to_mask(self) -> np.ndarray:
-        """All the filaments' pixels, as a boolean array."""
+        """All the filaments' pixels, as a boolean array.
+
+        Returns
+        -------
+        numpy.ndarray
+        """
         mask = np.zeros(self.disk.shape, bool)
         for filament in self:
             mask[filament.box] |= filament.mask
         return mask
 
     def to_table(self, cloud: Summarises | None = None) -> QTable:
-        """A row for each filament. With a `~chasefil.CloudFit`, its velocity columns too."""
+        """A row for each filament. With a `~chasefil.CloudFit`, its velocity columns too.
+
+        Parameters
+        ----------
+        cloud : CloudFit, optional
+            A fit of these filaments.
+
+        Returns
+        -------
+        astropy.table.QTable
+        """
         rows = [filament.measurements() for filament in (self if cloud is None else self.with_cloud(cloud))]
         has_cloud = cloud is not None or any("velocity" in row for row in rows)
         table = make_table(
@@ -186,6 +215,17 @@ class FilamentCatalog:
         """Draw the outlines and spines: over the frame's own image, or on the WCS axes of any Map.
 
         ``names`` gives the text to write beside each label; by default, the label itself.
+
+        Parameters
+        ----------
+        axes : astropy.visualization.wcsaxes.WCSAxes, optional
+            Those of any Map. By default, new ones.
+        names : dict, optional
+            By label.
+
+        Returns
+        -------
+        astropy.visualization.wcsaxes.WCSAxes
         """
         if axes is None:
             axes = plotting.sky_axes(self.wcs if self.image is None else self.image.wcs)

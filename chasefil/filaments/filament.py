@@ -80,7 +80,12 @@ class Filament:
         return copy
 
     def to_mask(self) -> np.ndarray:
-        """Its pixels, as a boolean array of the whole frame."""
+        """Its pixels, as a boolean array of the whole frame.
+
+        Returns
+        -------
+        numpy.ndarray
+        """
         mask = np.zeros(self.disk.shape, bool)
         mask[self.box] = self.mask
         return mask
@@ -106,16 +111,36 @@ class Filament:
         return self.disk.coords(self.pixels.mean(0))
 
     def surroundings(self, margin: float = 20) -> Box:
-        """`box`, widened by ``margin`` arcsec."""
+        """`box`, widened by ``margin`` arcsec.
+
+        Parameters
+        ----------
+        margin : float
+            In arcsec.
+
+        Returns
+        -------
+        tuple of slice
+        """
         return widened(self.box, int(margin / self.disk.scale) + 1, self.disk.shape)
 
     def outline_pixels(self) -> list[np.ndarray]:
-        """Closed curves of pixel positions (x, y) around each piece and hole."""
+        """Closed curves of pixel positions (x, y) around each piece and hole.
+
+        Returns
+        -------
+        list of numpy.ndarray
+        """
         contours = find_contours(np.pad(self.mask, 1), 0.5, fully_connected="high")
         return [contour[:, ::-1] - 1 + self._corner for contour in contours]
 
     def outlines(self) -> list[SkyCoord]:
-        """Closed curves around each piece and hole, as coordinates that draw on any Map."""
+        """Closed curves around each piece and hole, as coordinates that draw on any Map.
+
+        Returns
+        -------
+        list of SkyCoord
+        """
         return [self.disk.coords(pixels) for pixels in self.outline_pixels()]
 
     @cached_property
@@ -123,7 +148,12 @@ class Filament:
         return Spine.of(self.mask, self._corner, self.disk)
 
     def spine(self) -> Spine:
-        """Its centre line from tip to tip, across any gaps, with its barbs."""
+        """Its centre line from tip to tip, across any gaps, with its barbs.
+
+        Returns
+        -------
+        Spine
+        """
         return self._spine
 
     @quantity_input
@@ -134,12 +164,30 @@ class Filament:
 
         ``width`` is the strip's full width as an angle. By default the strip reaches twice the filament's mean
         width to either side, as in Zheng et al. (2024).
+
+        Parameters
+        ----------
+        image : sunpy.map.GenericMap
+            Of any quantity, on any grid.
+        path : SkyCoord, optional
+            Two points or more.
+        width : Quantity, optional
+            An angle.
+
+        Returns
+        -------
+        Strip
         """
         width = 4 * self.area / self.spine().length if width is None else width
         return straighten(image, self.spine().coords if path is None else path, width)
 
     def measurements(self) -> dict[str, Any]:
-        """Its row of the catalogue, as plain numbers in the units of `FilamentCatalog.to_table`."""
+        """Its row of the catalogue, as plain numbers in the units of `FilamentCatalog.to_table`.
+
+        Returns
+        -------
+        dict
+        """
         shape = {} if "length" in self.known else self._shape
         row = {"time": self.disk.viewpoint.isot, "label": self.label, **shape, **self.known}
         if "plage" in row:
@@ -177,7 +225,19 @@ class Filament:
         }
 
     def plot(self, axes: Any = None, color: str = "tab:cyan") -> Any:
-        """Draw the outline and the spine, on new WCS axes or on those of any Map."""
+        """Draw the outline and the spine, on new WCS axes or on those of any Map.
+
+        Parameters
+        ----------
+        axes : astropy.visualization.wcsaxes.WCSAxes, optional
+            Those of any Map. By default, new ones.
+        color : str
+            Of the outline.
+
+        Returns
+        -------
+        astropy.visualization.wcsaxes.WCSAxes
+        """
         axes = plotting.sky_axes(self.wcs, axes)
         for outline in self.outline_pixels():
             axes.plot(*outline.T, color=color, linewidth=0.7, transform=plotting.from_grid(axes, self.wcs))

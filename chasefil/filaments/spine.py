@@ -84,7 +84,19 @@ class Spine:
         return self.disk.wcs
 
     def plot(self, axes: Any = None, color: str = "tab:red") -> Any:
-        """Draw the spine and its barbs, on new WCS axes or on those of any Map."""
+        """Draw the spine and its barbs, on new WCS axes or on those of any Map.
+
+        Parameters
+        ----------
+        axes : astropy.visualization.wcsaxes.WCSAxes, optional
+            Those of any Map. By default, new ones.
+        color : str
+            Of the lines.
+
+        Returns
+        -------
+        astropy.visualization.wcsaxes.WCSAxes
+        """
         axes = plotting.sky_axes(self.disk.wcs, axes)
         for pixels, width in [(self.pixels, 1.2), *((barb.pixels, 0.7) for barb in self.barbs)]:
             axes.plot(*pixels.T, color=color, linewidth=width, transform=plotting.from_grid(axes, self.disk.wcs))

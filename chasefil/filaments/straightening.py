@@ -55,22 +55,54 @@ class Strip:
         return wcs
 
     def along(self) -> u.Quantity:
-        """The mean across the strip at each `distance`."""
+        """The mean across the strip at each `distance`.
+
+        Returns
+        -------
+        Quantity
+        """
         return finite_mean(self.data, 0) * self.unit
 
     def across(self) -> u.Quantity:
-        """The mean along the strip at each `offset`."""
+        """The mean along the strip at each `offset`.
+
+        Returns
+        -------
+        Quantity
+        """
         return finite_mean(self.data, 1) * self.unit
 
     def normalized(self, shape: tuple[int, int] = (21, 101)) -> "Strip":
-        """The strip on a grid of ``shape`` that is the same for every filament, whatever its size."""
+        """The strip on a grid of ``shape`` that is the same for every filament, whatever its size.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The samples across and along.
+
+        Returns
+        -------
+        Strip
+        """
         rows, columns = (np.linspace(0, old - 1, new) for old, new in zip(self.data.shape, shape, strict=True))
         data = curves.sample_finite(self.data, np.stack(np.meshgrid(columns, rows), -1))
         return Strip(data, self.unit, np.linspace(0, 1, shape[1]) * u.one, np.linspace(-1, 1, shape[0]) * u.one)
 
     @classmethod
     def stack(cls, strips: Iterable["Strip"], shape: tuple[int, int] = (21, 101)) -> "Strip":
-        """The mean of many strips, each normalised first and given equal weight."""
+        """The mean of many strips, each normalised first and given equal weight.
+
+        Parameters
+        ----------
+        strips : iterable of Strip
+            Of one kind of quantity.
+        shape : tuple of int
+            As for `normalized`.
+
+        Returns
+        -------
+        Strip
+        """
         alike = [strip.normalized(shape) for strip in strips]
         if not alike or not all(strip.unit.is_equivalent(alike[0].unit) for strip in alike):
             raise InputError("stacking needs one strip or more, all of the same kind of quantity")
@@ -78,7 +110,19 @@ class Strip:
         return replace(alike[0], data=finite_mean(values, 0))
 
     def plot(self, axes: Any = None, name: str = "Value") -> Any:
-        """Draw the strip, with a colour bar called ``name``."""
+        """Draw the strip, with a colour bar called ``name``.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+        name : str
+            Of the quantity.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         axes = plotting.plain_axes(axes)
         colours = plotting.colour_scale(self.data, self.unit, grey=True)
         mesh = axes.pcolormesh(self.distance.value, self.offset.value, self.data, rasterized=True, **colours)
@@ -94,6 +138,19 @@ def straighten(image: GenericMap, path: SkyCoord, width: u.Quantity[u.arcsec]) -
 
     A path of few points is joined by a spline. A helioprojective path keeps its place on the sky whatever the
     Map's time.
+
+    Parameters
+    ----------
+    image : sunpy.map.GenericMap
+        Of any quantity.
+    path : SkyCoord
+        Two points or more.
+    width : Quantity
+        An angle.
+
+    Returns
+    -------
+    Strip
     """
     disk = disk_of(image)
     sky, distance, offset = strip_grid(disk, path, width)

@@ -17,6 +17,17 @@ def demo(out: PathLike = "chasefil-demo", *, progress: bool = True) -> Run:
     """Simulate five CHASE scans in which a filament erupts, and `run` on them. Nothing is downloaded.
 
     The scans, 200 MB in all, are kept in ``out/simulated`` to try the library on.
+
+    Parameters
+    ----------
+    out : path-like
+        The folder for the results.
+    progress : bool
+        Whether to show progress bars.
+
+    Returns
+    -------
+    Run
     """
     sun, scans = SimulatedSun(eruption=2 * ORBIT), []
     for orbit in tqdm(range(SCANS), "Simulating", unit="scan", disable=not progress):

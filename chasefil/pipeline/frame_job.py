@@ -21,7 +21,8 @@ from chasefil.readers.checks import reading
 from chasefil.readers.cubes import read_cube
 from chasefil.readers.fits_files import find_array, is_fits
 from chasefil.readers.images import read_image
-from chasefil.results.frame_file import FrameFile, write_frame
+from chasefil.results.frame_file import FrameFile
+from chasefil.results.frame_writing import write_frame
 from chasefil.results.store import Miss
 
 

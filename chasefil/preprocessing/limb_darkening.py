@@ -38,7 +38,17 @@ class LimbDarkeningModel:
             raise InputError(f"method must be 'rings' or 'equator', not {self.method!r}")
 
     def fit(self, observation: HalphaCube | GenericMap) -> "LimbDarkening":
-        """Measure the limb darkening of a cube or a Map."""
+        """Measure the limb darkening of a cube or a Map.
+
+        Parameters
+        ----------
+        observation : HalphaCube or sunpy.map.GenericMap
+            Of the whole disk, or of much of it.
+
+        Returns
+        -------
+        LimbDarkening
+        """
         disk = disk_of(observation).showing_the_sun()
         if self.method == "rings" and not isinstance(observation, HalphaCube):
             return LimbDarkening(quiet_sun_of(pixels_of_map(observation), disk.mu()), None, observation.unit or u.one)
@@ -88,6 +98,15 @@ class LimbDarkening:
         """A copy in which the quiet Sun is everywhere as bright as at disk centre. A lazy cube stays lazy.
 
         Pixels beyond the limb are kept, scaled as the limb is.
+
+        Parameters
+        ----------
+        observation : HalphaCube or sunpy.map.GenericMap
+            The one that was fitted, or one like it.
+
+        Returns
+        -------
+        HalphaCube or sunpy.map.GenericMap
         """
         mu = disk_of(observation).mu()
         if isinstance(observation, GenericMap):

@@ -55,14 +55,36 @@ class Prominences(FilamentCatalog):
         ]
 
     def to_table(self, cloud: None = None) -> QTable:  # type: ignore[override]
-        """A row for each prominence; for a cube, with its line's parameters. ``meta["sky"]`` is `sky`."""
+        """A row for each prominence; for a cube, with its line's parameters. ``meta["sky"]`` is `sky`.
+
+        Parameters
+        ----------
+        cloud : None
+            Prominences have no cloud fit.
+
+        Returns
+        -------
+        astropy.table.QTable
+        """
         has_line = any("velocity" in one.known for one in self)
         table = make_table(self.rows(), TIME | PROMINENCE_COLUMNS | (LINE_COLUMNS if has_line else {}))
         table.meta["sky"] = self.sky
         return table
 
     def plot(self, axes: Any = None, names: Any = None) -> Any:
-        """Draw the outlines: over the frame's own image, stretched to show the sky, or on the WCS axes of any Map."""
+        """Draw the outlines: over the frame's own image, stretched to show the sky, or on the WCS axes of any Map.
+
+        Parameters
+        ----------
+        axes : astropy.visualization.wcsaxes.WCSAxes, optional
+            Those of any Map. By default, new ones.
+        names : dict, optional
+            The text to write beside each label.
+
+        Returns
+        -------
+        astropy.visualization.wcsaxes.WCSAxes
+        """
         if axes is None:
             axes = plotting.sky_axes(self.wcs if self.image is None else self.image.wcs)
             axes.set_title(self.time.isot)

@@ -53,7 +53,19 @@ class ProminenceFinder:
         return self.in_image(image_of(observation), observation if isinstance(observation, HalphaCube) else None)
 
     def in_image(self, image: GenericMap, cube: HalphaCube | None = None) -> Prominences:
-        """As `detect`, where the line-centre ``image`` of a ``cube`` is at hand already."""
+        """As `detect`, where the line-centre ``image`` of a ``cube`` is at hand already.
+
+        Parameters
+        ----------
+        image : sunpy.map.GenericMap
+            At line centre.
+        cube : HalphaCube, optional
+            For the parameters of the line.
+
+        Returns
+        -------
+        Prominences
+        """
         disk = disk_of(image).showing_the_sun()
         mask, state = search_sky(pixels_of_map(image), disk)
         count, groups, boxes, _ = cv2.connectedComponentsWithStats(grown(mask, GAP / 2 / disk.scale).view("u1"))

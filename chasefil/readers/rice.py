@@ -21,15 +21,19 @@ def decode_rows(
     stored: np.ndarray, starts: np.ndarray, lengths: np.ndarray, widths: np.ndarray, block: int, image: np.ndarray
 ) -> bool:
     """Fill each row of an int16 image, up to its width, from its tile in ``stored``. False if one is damaged."""
+    # The decoder is given bare addresses, so nothing else keeps it within the two arrays.
+    if len(starts) != len(image) or ((starts < 0) | (starts + lengths > len(stored))).any():
+        return False
     widths = widths.clip(1, image.shape[1])
     if (decoder := _decoder()) is not None:
         tiles = np.c_[
             starts + stored.ctypes.data, lengths, image.ctypes.data + image.strides[0] * np.arange(len(image)), widths
         ]
         return bool(_decode_all(decoder, tiles.astype("i8"), block))
+    content: Any = stored.data
     try:
         for row, start, length, width in zip(image, starts.tolist(), lengths.tolist(), widths.tolist(), strict=True):
-            imagecodecs.rcomp_decode(stored.data[start : start + length], nblock=block, out=row[:width])
+            imagecodecs.rcomp_decode(content[start : start + length], nblock=block, out=row[:width])
     except (imagecodecs.RcompError, ValueError):
         return False
     return True

@@ -140,13 +140,11 @@ class StoredCube:
         # Rice has no checksum. Zeroed bytes decode as a constant row, which a valid file stores in a few bytes.
         lowest = image.min(1)
         odd = (lowest < LOWEST_USUAL_COUNT) | ((image.max(1) == lowest) & (lengths > 8 + self.shape[2] // 8))
-        for start, length in zip(starts[odd].tolist(), lengths[odd].tolist(), strict=True):
+        width, spare = np.array(self.shape[2:]), np.empty_like(image[:1])
+        for start, length in zip(starts[odd, None], lengths[odd, None], strict=True):
             # A valid stream ends in its last byte, neither before nor after.
             whole, short = (
-                decode_rows(
-                    stored, *np.array([[start], [size], [self.shape[2]]]), tiles.block, np.empty_like(image[:1])
-                )
-                for size in (length, length - 1)
+                decode_rows(stored, start, size, width, tiles.block, spare) for size in (length, length - 1)
             )
             if short or not whole:
                 raise damaged

@@ -10,7 +10,8 @@ from astropy.table import QTable
 
 from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog
-from chasefil.results.frame_file import FrameFile, summary_of
+from chasefil.results.frame_file import FrameFile
+from chasefil.results.frame_writing import summary_of
 from chasefil.results.run import Run
 from chasefil.results.tables import FRAME_COLUMNS, LINK_COLUMNS, UNMEASURED, catalog_columns, table_of
 from chasefil.tracking.frames import Frame

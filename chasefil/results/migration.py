@@ -10,7 +10,7 @@ from astropy.table import QTable
 from chasefil.exceptions import ReadError
 from chasefil.results.run import Run
 from chasefil.results.store import Miss, Store
-from chasefil.tracking.events import event_of
+from chasefil.tracking.event_rows import event_of
 from chasefil.tracking.ledger import Evidence, Link
 from chasefil.tracking.update import Update
 

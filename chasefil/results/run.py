@@ -182,16 +182,46 @@ class Run:
         )
 
     def orientation_source(self, frame: int) -> str:
-        """A frame's entry in the ``orientation`` column, which format 1 lacks."""
+        """A frame's entry in the ``orientation`` column, which format 1 lacks.
+
+        Parameters
+        ----------
+        frame : int
+            The frame's number, from 0.
+
+        Returns
+        -------
+        str
+        """
         row = self.frames[frame]
         return str(row["orientation"]) if self._manifest else orientation_source(row["north"], Orientation(), False)
 
     def filaments(self, frame: int) -> FilamentCatalog:
-        """One frame's catalogue. Its ``image`` is a small 8-bit copy of the input, for pictures only."""
+        """One frame's catalogue. Its ``image`` is a small 8-bit copy of the input, for pictures only.
+
+        Parameters
+        ----------
+        frame : int
+            The frame's number, from 0.
+
+        Returns
+        -------
+        FilamentCatalog
+        """
         return self.file(frame).catalog()
 
     def cloud(self, frame: int) -> CloudFit | None:
-        """One frame's cloud fit, without the spectra; None for a frame that was a single image."""
+        """One frame's cloud fit, without the spectra; None for a frame that was a single image.
+
+        Parameters
+        ----------
+        frame : int
+            The frame's number, from 0.
+
+        Returns
+        -------
+        CloudFit or None
+        """
         return self.file(frame).cloud()
 
     def __iter__(self) -> Iterator[FilamentCatalog]:

@@ -15,7 +15,8 @@ import numpy as np
 from chasefil.exceptions import ChasefilError, ChasefilWarning, ReadError
 from chasefil.geometry.orientation import Orientation
 from chasefil.readers.checks import reading
-from chasefil.results.frame_file import FrameFile, checksum_of
+from chasefil.results.frame_file import FrameFile
+from chasefil.results.frame_writing import checksum_of
 from chasefil.results.provenance import FORMAT_VERSION, check_format, printable
 from chasefil.results.tables import LINK_COLUMNS, UNMEASURED, FrameRows, Row
 from chasefil.results.tails import crc_of

@@ -59,6 +59,15 @@ class FilamentSegmenter:
         Pixels that hold no measurement are left out. A spoiled frame is measured all the same, and its catalogue's
         ``problems`` say what is wrong with it.
 
+        Parameters
+        ----------
+        observation : HalphaCube or sunpy.map.GenericMap
+            From `read_cube` or `read_image`, or your own.
+
+        Returns
+        -------
+        FilamentCatalog
+
         Raises
         ------
         chasefil.NotHalphaError
@@ -115,6 +124,23 @@ class FilamentSegmenter:
 
         With ``fine_tune``, training starts from this segmenter's weights. The other arguments are those of
         `chasefil.train`, such as ``preset="paper"``, ``steps`` and ``resume``.
+
+        Parameters
+        ----------
+        images : path-like or sequence
+            A folder, files or Maps, as for `train`.
+        labels : path-like or sequence
+            Their masks, or a COCO file.
+        out : path-like
+            The weights to write.
+        fine_tune : bool
+            Whether to start from the weights in hand.
+        **options
+            Those of `train`.
+
+        Returns
+        -------
+        History
         """
         from chasefil.training import training  # which builds on this package, and which detection does not need
 
@@ -122,7 +148,19 @@ class FilamentSegmenter:
         return training.train(images, labels, out, **options)
 
     def evaluate(self, images: "Images", labels: "Labels") -> "Scores":
-        """Scores by pixel and by whole filament, on labelled images that it should not have been trained on."""
+        """Scores by pixel and by whole filament, on labelled images that it should not have been trained on.
+
+        Parameters
+        ----------
+        images : path-like or sequence
+            A folder, files or Maps, as for `train`.
+        labels : path-like or sequence
+            Their masks, or a COCO file.
+
+        Returns
+        -------
+        Scores
+        """
         from chasefil.training import training
 
         return training.evaluate(images, labels, self.weights, self.device)

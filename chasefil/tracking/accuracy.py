@@ -35,7 +35,17 @@ class TrackingAccuracy:
         return f"<TrackingAccuracy {self.accuracy:.1%} over {self.table['sightings'].sum()} sightings>"
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw each true filament's sightings, and how many had the right identity."""
+        """Draw each true filament's sightings, and how many had the right identity.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         axes = plotting.plain_axes(axes)
         places = range(len(self.table))
         axes.bar(places, self.table["sightings"], color="tab:orange", label="wrong identity")

@@ -5,8 +5,8 @@ An event that later frames could withdraw stays open as a `_Case`, and each new 
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.pieces import SMALLEST_TRACKED
+from chasefil.tracking.event_rows import event_of, footprint_of
 from chasefil.tracking.flight import shift_between
 from chasefil.tracking.frames import REMEMBERED_DAYS, SPACING, Frame, remembered
 from chasefil.tracking.ledger import Event, Ledger, pack_state, unpack_state
@@ -381,25 +382,3 @@ def _moved(place: Place, now: Footprint) -> np.ndarray | None:
         if min(left.mean() * place.footprint.area, come.mean() * now.area) >= min(ERUPTING_SHARE * now.area, LARGE):
             return shift_between(place.sky[left], now.sky[come])
     return shift
-
-
-def footprint_of(ledger: Ledger, track: int, frame: int) -> Footprint:
-    """A track's pieces in the frame of that id."""
-    names, held = ledger.names(frame), ledger.frame(frame)
-    return Footprint.of([one for one in held.filaments if names.get(one.label) == track], held)
-
-
-def event_of(
-    ledger: Ledger, name: str, track: int, other: int, frames: tuple[int, int, int], lost: Mapping[str, Any]
-) -> Event:
-    """An event with its columns. ``frames`` are as in `Event`.
-
-    For a loss, ``lost`` gives the ``lost_fraction``, and the ``pixel`` of that part's centroid in the whole frame.
-    """
-    shown, seen = (ledger.frame(frame) for frame in frames[:2])
-    footprint = footprint_of(ledger, track, frames[2])
-    values = {"time": shown.viewpoint.isot, "last_seen": seen.viewpoint.isot, "area": footprint.area}
-    values |= {"lost_fraction": lost.get("lost_fraction", np.nan), "pixel": lost.get("pixel")}
-    if values["pixel"] is not None:
-        footprint = replace(footprint, sky=footprint.frame.disk.to_sky(np.array([values["pixel"]])))
-    return Event(ledger.entry(frames[0]).days, track, name, other, *frames, values | footprint.position(seen))

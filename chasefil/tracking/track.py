@@ -68,13 +68,23 @@ class Track:
         return Time([pieces[0].disk.viewpoint.isot for pieces in self.sightings])
 
     def centroids(self) -> np.ndarray:
-        """Its helioprojective centroid (west, north) in each frame, in arcsec."""
+        """Its helioprojective centroid (west, north) in each frame, in arcsec.
+
+        Returns
+        -------
+        numpy.ndarray
+        """
         return np.array(
             [pieces[0].disk.to_sky(np.vstack([one.pixels for one in pieces]).mean(0)) for pieces in self.sightings]
         )
 
     def to_table(self) -> QTable:
-        """A row for each frame, with the pieces taken together. Velocities are NaN without a cloud fit."""
+        """A row for each frame, with the pieces taken together. Velocities are NaN without a cloud fit.
+
+        Returns
+        -------
+        astropy.table.QTable
+        """
         rows = []
         for pieces, (x, y) in zip(self.sightings, self.centroids(), strict=True):
             measured = [piece.measurements() for piece in pieces]
@@ -99,7 +109,12 @@ class Track:
         return make_table(rows, _COLUMNS)
 
     def plot(self) -> Figure:
-        """Draw area, length and, where they are known, velocity and mass against time, with errors or spread."""
+        """Draw area, length and, where they are known, velocity and mass against time, with errors or spread.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         table = self.to_table()
         names = [name for name in ("area", "length", "velocity", "mass") if np.isfinite(table[name]).any()]
         figure = plotting.new_figure(7, 2.2 * len(names) + 0.5)
@@ -144,6 +159,17 @@ class Track:
         """Draw up to ``most`` cut-outs that follow it, on one scale, from Maps or cubes in any order.
 
         The first image after its last sighting is shown too, where it would have been.
+
+        Parameters
+        ----------
+        images : iterable of Map or HalphaCube
+            The observations, in any order.
+        most : int
+            The number of panels, at most.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
         """
         return draw_cutouts(cutouts_of(self.sightings, images, most))
 
@@ -184,6 +210,21 @@ class Track:
 
         By default the path crosses the middle of its largest sighting at a right angle. The other arguments are those
         of `chasefil.time_distance`.
+
+        Parameters
+        ----------
+        images : iterable of Map or HalphaCube
+            The observations, in any order.
+        path : SkyCoord, optional
+            Two points or more.
+        width : Quantity
+            An angle.
+        align : bool
+            Whether to take out jitter.
+
+        Returns
+        -------
+        TimeDistance
         """
         if path is None:
             largest = max(self.filaments, key=lambda filament: filament.area.value)

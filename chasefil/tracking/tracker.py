@@ -42,6 +42,15 @@ class FilamentTracker:
         Only the filaments' outlines are kept, so a generator can feed it any number of images. Suspect frames are
         passed over, and their filaments get track 0. Frames whose north the other frames or the Sun's rotation show
         to be wrong are corrected, with a warning. The result is the one that `chasefil.run` gives.
+
+        Parameters
+        ----------
+        catalogs : iterable of FilamentCatalog
+            One for each frame.
+
+        Returns
+        -------
+        Tracks
         """
         frames = []
         for number, catalog in enumerate(catalogs):

@@ -89,7 +89,19 @@ class Tracks:
         return Track(int(number), tuple(sightings))
 
     def track_of(self, frame: int, label: int) -> int:
-        """The identity of a filament, by its catalogue's place in the input and its label; 0 is none."""
+        """The identity of a filament, by its catalogue's place in the input and its label; 0 is none.
+
+        Parameters
+        ----------
+        frame : int
+            The frame's number, from 0.
+        label : int
+            The filament's label in that frame.
+
+        Returns
+        -------
+        int
+        """
         return self.identities.get(Sighting(frame, label), 0)
 
     def names_in(self, frame: Frame) -> dict[int, int]:
@@ -118,7 +130,12 @@ class Tracks:
             yield census, frames
 
     def to_table(self) -> QTable:
-        """A row for each filament in each frame, in order of time."""
+        """A row for each filament in each frame, in order of time.
+
+        Returns
+        -------
+        astropy.table.QTable
+        """
         rows = [row for own in self.rows() for row in own]
         columns = FRAME | TIME | LABEL | TRACK | SHAPE_COLUMNS | RELIABILITY_COLUMNS | CLASS_COLUMNS | ORIENTATION
         table = make_table(rows, columns | (CLOUD_COLUMNS if any("velocity" in row for row in rows) else {}))
@@ -165,7 +182,17 @@ class Tracks:
         return self._valid[0].disk.wcs
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw each track's path across the sky, on new WCS axes or on those of any Map."""
+        """Draw each track's path across the sky, on new WCS axes or on those of any Map.
+
+        Parameters
+        ----------
+        axes : astropy.visualization.wcsaxes.WCSAxes, optional
+            Those of any Map. By default, new ones.
+
+        Returns
+        -------
+        astropy.visualization.wcsaxes.WCSAxes
+        """
         axes = plotting.sky_axes(self._first_wcs(), axes)
         disk = self._valid[0].disk
         grid, angle = plotting.from_grid(axes, disk.wcs), np.linspace(0, 2 * np.pi, 181)
@@ -179,7 +206,19 @@ class Tracks:
         return axes
 
     def plot_step(self, step: int = 1, axes: Any = None) -> Any:
-        """Draw one step, counted in valid frames from 1: the filaments predicted, detected and matched."""
+        """Draw one step, counted in valid frames from 1: the filaments predicted, detected and matched.
+
+        Parameters
+        ----------
+        step : int
+            From 1.
+        axes : astropy.visualization.wcsaxes.WCSAxes, optional
+            Those of any Map. By default, new ones.
+
+        Returns
+        -------
+        astropy.visualization.wcsaxes.WCSAxes
+        """
         if not 1 <= step < len(self._valid):
             raise InputError(f"step must be from 1 to {len(self._valid) - 1}")
         before, frame = self._valid[step - 1 : step + 1]
@@ -202,7 +241,19 @@ class Tracks:
         return axes
 
     def save_movie(self, images: Iterable[Any], path: PathLike) -> Path:
-        """Write a GIF of the disk with its identities, from the frames' Maps or cubes in any order."""
+        """Write a GIF of the disk with its identities, from the frames' Maps or cubes in any order.
+
+        Parameters
+        ----------
+        images : iterable of Map or HalphaCube
+            The observations, in any order.
+        path : path-like
+            Its name must end in ``.gif``.
+
+        Returns
+        -------
+        pathlib.Path
+        """
         frames = {frame.viewpoint.isot: frame for frame in self.frames}
         drawn = {
             time: pictures.draw_frame(

@@ -13,7 +13,8 @@ import numpy as np
 from chasefil.geometry.orientation import UPRIGHT
 from chasefil.tracking.compass import WITNESSES, Compass, Correction, fits, is_alike, orientation_among
 from chasefil.tracking.csrt import CsrtLinker
-from chasefil.tracking.events import Chronicle, event_of, footprint_of
+from chasefil.tracking.event_rows import event_of, footprint_of
+from chasefil.tracking.events import Chronicle
 from chasefil.tracking.frames import LONGEST_GAP, REMEMBERED_DAYS, REMEMBERED_FRAMES, Frame, Names
 from chasefil.tracking.ledger import Entry, Event, Evidence, Ledger, Link
 from chasefil.tracking.overlap import OverlapLinker, Verdict

@@ -73,7 +73,17 @@ class SpectralLabeler:
         return value_in(self.min_area, u.arcsec**2, "min_area"), value_in(self.closing, u.arcsec, "closing")
 
     def label(self, cube: HalphaCube) -> GenericMap:
-        """Fit classes to a cube and label it: a Map that is 1 on filaments and 0 elsewhere."""
+        """Fit classes to a cube and label it: a Map that is 1 on filaments and 0 elsewhere.
+
+        Parameters
+        ----------
+        cube : HalphaCube
+            The scan.
+
+        Returns
+        -------
+        sunpy.map.GenericMap
+        """
         spectra = _Spectra.of(cube)
         return self._fit([spectra])._label(spectra)
 
@@ -164,7 +174,17 @@ class SpectralClasses:
         return f"<SpectralClasses: {len(self.centers)}, of which {list(self.chosen)} are filaments>"
 
     def choose(self, classes: Iterable[int]) -> "SpectralClasses":
-        """A copy that takes other classes for filaments, as picked from `plot`."""
+        """A copy that takes other classes for filaments, as picked from `plot`.
+
+        Parameters
+        ----------
+        classes : sequence of int
+            The numbers of the classes that are filament.
+
+        Returns
+        -------
+        SpectralClasses
+        """
         return replace(self, chosen=tuple(map(int, classes)))
 
     def _classify(self, spectra: _Spectra) -> np.ndarray:
@@ -173,12 +193,32 @@ class SpectralClasses:
         return classes
 
     def classify(self, cube: HalphaCube) -> GenericMap:
-        """A Map of each pixel's class; -1 off the disk and in its outer 2.5 %."""
+        """A Map of each pixel's class; -1 off the disk and in its outer 2.5 %.
+
+        Parameters
+        ----------
+        cube : HalphaCube
+            The scan.
+
+        Returns
+        -------
+        sunpy.map.GenericMap
+        """
         spectra = _Spectra.of(cube, self.offsets)
         return spectra.disk.to_map(self._classify(spectra))
 
     def label(self, cube: HalphaCube) -> GenericMap:
-        """A Map that is 1 on filaments and 0 elsewhere, after the area cut and the closing."""
+        """A Map that is 1 on filaments and 0 elsewhere, after the area cut and the closing.
+
+        Parameters
+        ----------
+        cube : HalphaCube
+            The scan.
+
+        Returns
+        -------
+        sunpy.map.GenericMap
+        """
         return self._label(_Spectra.of(cube, self.offsets))
 
     def _label(self, spectra: _Spectra) -> GenericMap:
@@ -212,7 +252,17 @@ class SpectralClasses:
 
     @classmethod
     def load(cls, path: PathLike) -> "SpectralClasses":
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Parameters
+        ----------
+        path : path-like
+            A file from `save`.
+
+        Returns
+        -------
+        SpectralClasses
+        """
         with decoding(Path(path)):
             record: dict[str, Any] = json.loads(Path(path).read_bytes())
             if record.get("format_version") != FORMAT_VERSION or "spectral_classes" not in record:

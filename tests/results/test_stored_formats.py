@@ -18,7 +18,8 @@ from astropy.table import Table
 from drawn import iou
 
 import chasefil
-from chasefil.results.frame_file import FrameFile, write_frame
+from chasefil.results.frame_file import FrameFile
+from chasefil.results.frame_writing import write_frame
 from chasefil.segmentation.weights import Weights
 from chasefil.simulation import SimulatedSun
 
