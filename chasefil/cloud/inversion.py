@@ -157,6 +157,7 @@ class Inversion:
         distinct = (np.ptp(centers, axis=1) > LEAST_SEPARATION) & (atoms.min(1) > LEAST_SHARE * atoms.sum(1))
         evidence = np.where(distinct & (two.statistics[:, solver.CONVERGED] > 0), one.cost - two.cost, -np.inf)
         split = evidence >= SECOND_EVIDENCE + np.log(search.scatter.redundancy)
+        split &= np.ptp(centers, axis=1) > 2 * np.hypot(*pair[1, ..., 0].T)
         ambiguous[rows] = np.where(split, self.components == 1, (evidence > -1) & (one.parameters[:, 3] > DOUBTFUL))
 
         clouds[:, rows[split]] = pair[:, split]

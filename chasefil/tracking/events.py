@@ -112,8 +112,8 @@ class Chronicle:
         if not self._is_after_gap(step):
             for track in self.histories.keys() - self.unproven.keys() - self.losses.keys():
                 self._open_loss(track, step)
-            for track in sorted(present, key=lambda track: -self.histories[track][-1].area):
-                self._note_flight(track, step, present[track])
+        for track in sorted(present, key=lambda track: -self.histories[track][-1].area):
+            self._note_flight(track, step, present[track])
         self._open_splits_and_mergers(step, verdict, present)
         confirmed += [
             self._event("same_as", younger, step, self._last(younger), other=older)
@@ -230,10 +230,12 @@ class Chronicle:
         fast_area = float(shares @ [one.area.value for one in pieces])
         is_fast = fast_area >= min(ERUPTING_SHARE * self.histories[track][-1].area, LARGE)
         first = step if is_fast else self._took_off(track, step, pieces)
-        whole = None if first is None else self._whole(track, first)
-        if first is None or whole is None or track in self.unproven or self._is_crossed(track, step):
+        if first is None or track in self.unproven or self._is_crossed(track, step):
             return
-        seen = max(one.step for one in self.histories[track] if one.step < first)
+        # A filament may be in flight when it is first seen, or first after a gap.
+        whole = None if self._is_after_gap(first) else self._whole(track, first)
+        seen = first if whole is None else max(one.step for one in self.histories[track] if one.step < first)
+        whole = first if whole is None else whole
         self.losses[track] = _Case(track, first, self._event("erupted", track, first, seen, whole), whole)
         self._sample(self.losses[track], step)
         # It has only passed in front of those.
@@ -293,7 +295,7 @@ class Chronicle:
     def _sample(self, case: _Case, step: int) -> bool:
         """Put a frame to an open loss, and give whether the loss stands."""
         place = Place(self._footprint(case.track, case.whole), self._frame(step))
-        part = self._lost_part(case.track, case.whole, step, self._days(case.step - 1, case.step))
+        part = self._lost_part(case.track, case.whole, step, self._days(max(case.step - 1, 0), case.step))
         if (
             part is not None
             and case.event.name == "disappeared"

@@ -104,3 +104,9 @@ def test_a_movie_shows_the_doppler_map_beside_each_cut_out(tmp_path):
     assert len(pictures) == 3
     with pytest.raises(chasefil.InputError, match="exists"):
         track.movie(cubes, tmp_path / "eruption.mp4")
+
+
+def test_a_filament_that_is_fast_in_the_first_frame_and_gone_in_the_next_has_erupted():
+    tracks = chasefil.FilamentTracker().track([_frame(0, [ARC], -40), _frame(80, [], 0)])
+    assert _steps(tracks) == [("erupted", 0)]
+    assert tracks.events["lost_fraction"].value == pytest.approx([1])
