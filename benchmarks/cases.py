@@ -201,7 +201,7 @@ def _long_run(inputs: Inputs) -> "chasefil.Run":
     run.catalog, run.frames = (table[np.tile(np.arange(len(table)), repeats)] for table in (run.catalog, run.frames))
     run.catalog["frame"] += np.repeat(np.arange(repeats), rows) * frames
     run.frames["frame"] = np.arange(repeats * frames)
-    run.frames["time"] = run.frames["time"][0] + np.arange(repeats * frames) * 0.2 * u.day
+    run.frames["time"] = run.frames["time"][0] + np.arange(repeats * frames) * 0.01 * u.day
     return run
 
 
@@ -360,5 +360,8 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
         None,
     ),
     "Run, one scan's filaments and fit": (_on(_finished_run, lambda run: (run.filaments(0), run.cloud(0))), None),
-    "export_hek": (_on(_finished_run, lambda run: chasefil.export_hek(run, run.folder / "hek.json")), None),
+    "export_hek": (
+        _on(_finished_run, lambda run: chasefil.export_hek(run, run.folder / "hek.json", overwrite=True)),
+        None,
+    ),
 }
