@@ -20,7 +20,7 @@ class Heading(NamedTuple):
     description: str
     unit: u.UnitBase | None = None
     kind: type = float
-    #: What stands for a value that a row lacks. For numbers it is NaN.
+    #: What stands for a value that a row lacks. Only floats can be NaN: other kinds name theirs, or must be given.
     missing: Any = np.nan
 
 
@@ -28,7 +28,8 @@ def make_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, Heading
     """A table of plain values with each column's unit and description. Times are given as ISO strings."""
     table = QTable(meta={"chasefil_version": __version__})
     for name, (description, unit, kind, missing) in headings.items():
-        values = [row.get(name, missing) for row in rows]
+        may_lack = kind is float or missing is not np.nan
+        values = [row.get(name, missing) if may_lack else row[name] for row in rows]
         if kind is Time:
             known = np.array([bool(value) for value in values], bool)
             times = np.ma.masked_array([value or "2000-01-01T00:00:00" for value in values], ~known, dtype="U32")
