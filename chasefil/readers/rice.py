@@ -1,7 +1,7 @@
 """Many Rice tiles at once, by imagecodecs' decoder.
 
 A row takes ten microseconds, so threads that call it from Python spend as long again in handing over the GIL. Where the
-platform shows the decoder's C function, a compiled loop calls that instead, and two threads are twice as fast as one.
+platform shows the decoder's C function, a compiled loop calls that instead, without the GIL.
 """
 
 import ctypes

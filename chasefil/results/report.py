@@ -33,7 +33,7 @@ from chasefil.visualization.pictures import draw_frame, view_of
 
 REPORT = "report.html"
 PICTURE_SIDE = 1050  # pixels, which makes them 2 arcsec for the whole disk
-_INPUT_COLUMNS: tuple[str, ...] = (
+_INPUT_COLUMNS = (
     "time",
     "file",
     "status",
@@ -43,9 +43,10 @@ _INPUT_COLUMNS: tuple[str, ...] = (
     "filaments",
     "turn",
     "mirrored",
+    "orientation",
+    "sky",
 )
-_INPUT_COLUMNS += ("orientation", "sky")
-_SIGHTING_COLUMNS: tuple[str, ...] = (
+_SIGHTING_COLUMNS = (
     "track",
     "area",
     "length",
@@ -54,10 +55,11 @@ _SIGHTING_COLUMNS: tuple[str, ...] = (
     "velocity",
     "velocity_spread",
     "mass",
+    "chirality",
+    "kind",
 )
-_SIGHTING_COLUMNS += ("chirality", "kind")
 _PROMINENCE_COLUMNS = ("position_angle", "height", "area", "track")
-_EVENT_COLUMNS: tuple[str, ...] = (
+_EVENT_COLUMNS = (
     "time",
     "track",
     "event",
@@ -67,8 +69,8 @@ _EVENT_COLUMNS: tuple[str, ...] = (
     "longitude",
     "latitude",
     "area",
+    "lost_fraction",
 )
-_EVENT_COLUMNS += ("lost_fraction",)
 
 
 def write_report(
