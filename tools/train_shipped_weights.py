@@ -3,12 +3,14 @@
     python tools/train_shipped_weights.py IMAGES LABELS UNLABELLED... OUT
 
 IMAGES and LABELS hold the 14 CHASE images and their masks, and each UNLABELLED folder one telescope's frames. OUT
-receives 11 GB of examples, the folds, and default.safetensors, which belongs in chasefil/segmentation. Running it
-again does only what is missing from OUT or unfinished.
+receives the folds, default0.safetensors to default3.safetensors, and default.safetensors, which belongs in
+chasefil/segmentation. Each worker needs 11 GB there while it runs. Running it again does only what is missing from
+OUT or unfinished.
 """
 
 import argparse
 import re
+import shutil
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -59,9 +61,9 @@ STAGES = (
 #: The result lies this far from the second stage's weights to the third's, and keeps most of the merit of each.
 BLEND = 0.6
 FOLDS = 4
-#: The teacher has seen every CHASE image, so a fold starts from its own. All is cut to what a CPU can do.
-FOLD_TEACHER = Recipe(view="contrast", augmentation=Augmentation(crop=192, pasted=0, degraded=0), steps=1700)
-FOLD_STEPS = {"agreeing": 700, "settled": 250, "drawn": 100}
+#: The chase network has seen every CHASE image, so each fold has a teacher of its own. That sees a quarter as many
+#: pixels as chase did, which is what a CPU can do.
+FOLD_TEACHER = Recipe(view="contrast", augmentation=Augmentation(crop=192), steps=10_000)
 
 
 def store(examples: Iterable[Example], folder: Path, stem: str) -> None:
@@ -99,14 +101,18 @@ def prepare_painted(pair: Pair, out: Path) -> None:
         store((example_of(*painted(flat, label, random), VIEW) for _ in range(20)), out / "painted", pair.name)
 
 
-def prepare_unlabelled(files: list[Path], copies: int, out: Path) -> None:
-    """Store altered copies of a month's frames, with what the teacher sees in the clean ones."""
-    done = out / "taught" / f"{files[0].stem}.done"
-    if not done.exists():
-        for flat, labels in model_labelled(map(flat_image_of, files), Detector(out / "teacher")):
-            stem = re.sub(r"\D", "", flat.disk.viewpoint.isot)
-            store(altered_examples(flat, labels, VIEW, copies, seeded(stem)), out / "taught", stem)
-        done.touch()
+def prepare_unlabelled(folder: Path, teacher: Path, taught: Path) -> None:
+    """Store altered copies of one telescope's frames, with what the teacher sees in the clean ones."""
+    months = months_of(folder)
+    # A telescope with few frames still needs to be seen in many ways.
+    copies = 2 if sum(map(len, months)) > 100 else 10
+    for files in months:
+        done = taught / f"{files[0].stem}.done"
+        if not done.exists():
+            for flat, labels in model_labelled(map(flat_image_of, files), Detector(teacher)):
+                stem = re.sub(r"\D", "", flat.disk.viewpoint.isot)
+                store(altered_examples(flat, labels, VIEW, copies, seeded(stem)), taught, stem)
+            done.touch()
 
 
 def months_of(folder: Path) -> list[list[Path]]:
@@ -123,26 +129,33 @@ def train_once(examples: list[Example], path: Path, recipe: Recipe, first: Weigh
         resume_file(path).unlink()
 
 
-def train_stages(names: list[str], out: Path, fold: int | None) -> None:
-    """Take a teacher through the stages, on the model-labelled frames and all CHASE images but those of one fold."""
+def train_stages(names: list[str], unlabelled: list[Path], out: Path, fold: int | None) -> None:
+    """Take a teacher through the stages, on the frames that it labels and all CHASE images but those of one fold."""
+    tag = "" if fold is None else fold
+    if (out / f"default{tag}.safetensors").exists():
+        return
     seen = [name for index, name in enumerate(names) if index % FOLDS != fold]
-    path = out / "teacher"
+    teacher, taught = NAMED_WEIGHTS["chase"], out / f"taught{tag}"
     if fold is not None:
-        path = out / f"teacher{fold}.safetensors"
-        train_once(stored((out / "plain" / f"{name}-0.npy" for name in seen), 1), path, FOLD_TEACHER)
+        teacher = out / f"teacher{fold}.safetensors"
+        train_once(stored((out / "plain" / f"{name}-0.npy" for name in seen), 1), teacher, FOLD_TEACHER)
+    path = out / f"equalized{tag}.safetensors"
+    replace(Weights.load(teacher), view=VIEW).save(path)
+    for folder in unlabelled:
+        prepare_unlabelled(folder, path, taught)
     for stage, recipe, shares in STAGES:
         examples = []
         for kind, share in shares.items():
-            patterns = ["*.npy"] if kind == "taught" else [f"{name}-*.npy" for name in seen]
-            examples += stored((file for pattern in patterns for file in (out / kind).glob(pattern)), share)
-        first = replace(Weights.load(path), view=VIEW)
-        start, path = path, out / f"{stage}{'' if fold is None else fold}.safetensors"
-        train_once(examples, path, recipe if fold is None else replace(recipe, steps=FOLD_STEPS[stage]), first)
+            files = (file for name in seen for file in (out / kind).glob(f"{name}-*.npy"))
+            examples += stored(taught.glob("*.npy") if kind == "taught" else files, share)
+        start, path = path, out / f"{stage}{tag}.safetensors"
+        train_once(examples, path, recipe, Weights.load(start))
     first, last = Weights.load(start), Weights.load(path)
     for settled, drawn in zip(first.network.state_dict().values(), last.network.state_dict().values(), strict=True):
         if drawn.is_floating_point():
             drawn.copy_(torch.lerp(settled, drawn, BLEND))
-    last.save(out / f"default{'' if fold is None else fold}.safetensors")
+    last.save(out / f"default{tag}.safetensors")
+    shutil.rmtree(taught)
 
 
 def held_out_scores(pairs: list[Pair], stem: Path) -> Scores:
@@ -161,27 +174,21 @@ def one_thread() -> None:
 
 
 def main() -> None:
-    """Label the frames, train the teacher for agreement, and do the same in small for each fold."""
+    """Label the frames, train the teacher for agreement, and do the same for each fold."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("images", "labels", "unlabelled", "out"):
         parser.add_argument(name, type=Path, nargs="+" if name == "unlabelled" else None)
     parser.add_argument("--workers", type=int, default=2, help="processes of one thread each (default: 2)")
     arguments = parser.parse_args()
     pairs, out = find_pairs(arguments.images, arguments.labels), arguments.out
-    replace(Weights.load(NAMED_WEIGHTS["chase"]), view=VIEW).save(out / "teacher")
 
     one_thread()
     with ProcessPoolExecutor(arguments.workers, get_context("spawn"), one_thread) as pool:
         jobs = [pool.submit(prepare, pair, out) for pair in pairs for prepare in (prepare_labelled, prepare_painted)]
-        for folder in arguments.unlabelled:
-            months = months_of(folder)
-            # A telescope with few frames still needs to be seen in many ways.
-            copies = 2 if sum(map(len, months)) > 100 else 10
-            jobs += [pool.submit(prepare_unlabelled, files, copies, out) for files in months]
         for job in jobs:
             job.result()
         names = [pair.name for pair in pairs]
-        jobs = [pool.submit(train_stages, names, out, fold) for fold in (None, *range(FOLDS))]
+        jobs = [pool.submit(train_stages, names, arguments.unlabelled, out, fold) for fold in (*range(FOLDS), None)]
         for job in jobs:
             job.result()
     print("Before training for agreement:", held_out_scores(pairs, out / "teacher"))
