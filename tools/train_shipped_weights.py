@@ -61,9 +61,9 @@ STAGES = (
 #: The result lies this far from the second stage's weights to the third's, and keeps most of the merit of each.
 BLEND = 0.6
 FOLDS = 4
-#: The chase network has seen every CHASE image, so each fold has a teacher of its own. That sees a quarter as many
+#: The chase network has seen every CHASE image, so each fold has a teacher of its own. That sees a seventh as many
 #: pixels as chase did, which is what a CPU can do.
-FOLD_TEACHER = Recipe(view="contrast", augmentation=Augmentation(crop=192), steps=10_000)
+FOLD_TEACHER = Recipe(view="contrast", augmentation=Augmentation(crop=192), steps=6000)
 
 
 def store(examples: Iterable[Example], folder: Path, stem: str) -> None:
