@@ -1,58 +1,97 @@
-"""Many Rice tiles at once, by imagecodecs' decoder.
+"""Decoding the Rice tiles of a FITS file (FITS Standard 4.0, section 10.4.1), for 16-bit pixels.
 
-A row takes ten microseconds, so threads that call it from Python spend as long again in handing over the GIL. Where the
-platform shows the decoder's C function, a compiled loop calls that instead, without the GIL.
+This is the largest cost of a scan. The libraries' decoder reads a byte at a time, and cannot stop in the middle of a
+row; this one reads four pixels from each 64-bit word.
+
+A tile holds its first pixel, and then blocks of differences between neighbours. Each block begins with the number
+of low bits that its differences store plainly. The rest of each difference is a run of zeros, ended by a one.
 """
 
-import ctypes
-from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
-import imagecodecs
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
-from chasefil._util.compiling import compiled
+from chasefil._util.compiling import compiled, compiled_inline
 
-BYTES_LEFT = -4  # the decoder's status for a row that was stopped early
+u8 = np.uint64
 
-
-def decode_rows(
-    stored: np.ndarray, starts: np.ndarray, lengths: np.ndarray, widths: np.ndarray, block: int, image: np.ndarray
-) -> bool:
-    """Fill each row of an int16 image, up to its width, from its tile in ``stored``. False if one is damaged."""
-    # The decoder is given bare addresses, so nothing else keeps it within the two arrays.
-    if len(starts) != len(image) or ((starts < 0) | (starts + lengths > len(stored))).any():
-        return False
-    widths = widths.clip(1, image.shape[1])
-    if (decoder := _decoder()) is not None:
-        tiles = np.c_[
-            starts + stored.ctypes.data, lengths, image.ctypes.data + image.strides[0] * np.arange(len(image)), widths
-        ]
-        return bool(_decode_all(decoder, tiles.astype("i8"), block))
-    content: Any = stored.data
-    try:
-        for row, start, length, width in zip(image, starts.tolist(), lengths.tolist(), widths.tolist(), strict=True):
-            imagecodecs.rcomp_decode(content[start : start + length], nblock=block, out=row[:width])
-    except (imagecodecs.RcompError, ValueError):
-        return False
-    return True
+#: What a block's first four bits say where its pixels are all equal, and where their differences are stored whole.
+CONSTANT, UNCODED = 0, 15
+WORD = 56  # bits that a word is sure to hold, since it begins anywhere in its first byte
+#: Bytes of ones after a tile, which end every run of zeros. A pixel takes at most 16 bits of them.
+PADDING_PER_PIXEL, PADDING = 2, 16
 
 
-@cache
-def _decoder() -> Any:
-    extension = find_spec("imagecodecs._rcomp")
-    if (decoder := getattr(extension and ctypes.CDLL(extension.origin), "rdecomp_short", None)) is not None:
-        # As in CFITSIO: the bytes and their number, the pixels and their number, and the size of a block.
-        decoder.argtypes = [ctypes.c_ssize_t, ctypes.c_int, ctypes.c_ssize_t, ctypes.c_int, ctypes.c_int]
-        decoder.restype = ctypes.c_int
-    return decoder
+@intrinsic
+def _leading_zeros(_context: Any, word: Any) -> tuple:
+    return word(word), lambda context, builder, _, values: builder.ctlz(
+        values[0], context.get_constant(types.boolean, False)
+    )
+
+
+@compiled_inline
+def _word_at(tile: np.ndarray, bit: u8) -> u8:
+    word = u8(0)
+    for byte in range(8):
+        word = word << u8(8) | u8(tile[(bit >> u8(3)) + u8(byte)])
+    return word << (bit & u8(7))
+
+
+@compiled_inline
+def _difference(code: u8) -> u8:
+    """The codes 0, 1, 2, 3 stand for 0, -1, 1, -2."""
+    return code >> u8(1) ^ (u8(0) - (code & u8(1)))
 
 
 @compiled
-def _decode_all(decoder: Any, tiles: np.ndarray, block: int) -> bool:
-    for row in range(len(tiles)):
-        source, length, target, width = tiles[row, 0], tiles[row, 1], tiles[row, 2], tiles[row, 3]
-        if length < 3 or decoder(source, length, target, width, block) not in (0, BYTES_LEFT):
+def decode_rows(
+    stored: np.ndarray, starts: np.ndarray, lengths: np.ndarray, widths: np.ndarray, block: int, image: np.ndarray
+) -> bool:
+    """Fill each row of an int16 image, up to its width, from its tile in ``stored``. False if one is damaged.
+
+    Rice has no checksum, but a valid tile ends in its last byte, and damage almost never leaves that so.
+    """
+    longest = 0
+    for row in range(len(image)):
+        if starts[row] < 0 or lengths[row] < 3 or starts[row] + lengths[row] > len(stored):
+            return False
+        longest = max(longest, lengths[row])
+    tile = np.empty(longest + PADDING_PER_PIXEL * block + PADDING, np.uint8)
+    for row in range(len(image)):
+        start, length, width = u8(starts[row]), u8(lengths[row]), u8(min(widths[row], image.shape[1]))
+        for byte in range(length):
+            tile[byte] = stored[start + u8(byte)]
+        for byte in range(PADDING_PER_PIXEL * block + PADDING):
+            tile[length + u8(byte)] = 255
+        value, bit, column, pixels = _word_at(tile, u8(0)) >> u8(48), u8(16), u8(0), image[row]
+        while column < width:
+            kind, end = _word_at(tile, bit) >> u8(60), min(column + u8(block), width)
+            bit, low = bit + u8(4), kind - u8(1)
+            while kind != CONSTANT and kind != UNCODED and column + u8(4) <= end:
+                word, used, last = _word_at(tile, bit), u8(0), value
+                for step in range(4):
+                    zeros = _leading_zeros(word)
+                    word <<= zeros & u8(63)
+                    last += _difference((word >> (u8(63) - low)) + ((zeros - u8(1)) << low))
+                    word, used, pixels[column + u8(step)] = word << kind, used + zeros + kind, last
+                if used > WORD:
+                    break
+                value, bit, column = last, bit + used, column + u8(4)
+            while column < end:
+                if kind == UNCODED:
+                    value, bit = value + _difference(_word_at(tile, bit) >> u8(48)), bit + u8(16)
+                elif kind != CONSTANT:
+                    first = bit
+                    while _word_at(tile, bit) >> u8(64 - WORD) == 0:
+                        bit += u8(WORD)
+                    bit += _leading_zeros(_word_at(tile, bit))
+                    value += _difference((_word_at(tile, bit) >> (u8(63) - low)) + ((bit - first - u8(1)) << low))
+                    bit += kind
+                pixels[column], column = value, column + u8(1)
+            if bit > u8(8) * length:
+                return False
+        if width == image.shape[1] and bit + u8(8) <= u8(8) * length:
             return False
     return True

@@ -36,7 +36,7 @@ class StoredCube:
     """A cube on disk, whose channels run along the array axis ``axis``.
 
     It holds no open file, so it can travel to workers. Rice tiles of one int16 row, CHASE's usual form, go straight
-    to imagecodecs, which is twice as fast as astropy and scales with threads. All other forms go through astropy.
+    to `decode_rows`, which is several times as fast as astropy. All other forms go through astropy.
     """
 
     def __init__(self, array: FitsArray, axis: int = 0) -> None:
@@ -132,22 +132,14 @@ class StoredCube:
 
     def _decode(self, tiles: _RiceTiles, channel: int, rows: np.ndarray, widths: np.ndarray) -> np.ndarray:
         lengths, starts = tiles.lengths[channel, rows], tiles.starts[channel, rows]
-        stored = np.memmap(self._plain_path, "u1", "r")
-        image = np.zeros((len(rows), self.shape[2]), "i2")
-        damaged = InputError(f"the file is damaged: a tile of channel {channel} does not decode; download it again")
-        if not decode_rows(stored, starts, lengths, widths, tiles.block, image):
-            raise damaged
-        # Rice has no checksum. Zeroed bytes decode as a constant row, which a valid file stores in a few bytes.
+        stored, image = np.asarray(np.memmap(self._plain_path, "u1", "r")), np.zeros((len(rows), self.shape[2]), "i2")
+        is_sound = decode_rows(stored, starts, lengths, widths.astype("i8"), tiles.block, image)
+        # Only a row that is decoded to its end is sure to show damage. Zeroed bytes decode as a constant row.
         lowest = image.min(1)
-        odd = (lowest < LOWEST_USUAL_COUNT) | ((image.max(1) == lowest) & (lengths > 8 + self.shape[2] // 8))
-        width, spare = np.array(self.shape[2:]), np.empty_like(image[:1])
-        for start, length in zip(starts[odd, None], lengths[odd, None], strict=True):
-            # A valid stream ends in its last byte, neither before nor after.
-            whole, short = (
-                decode_rows(stored, start, size, width, tiles.block, spare) for size in (length, length - 1)
-            )
-            if short or not whole:
-                raise damaged
+        odd = np.flatnonzero((lowest < LOWEST_USUAL_COUNT) | (image.max(1) == lowest))
+        whole = np.full(len(odd), self.shape[2])
+        if not (is_sound and decode_rows(stored, starts[odd], lengths[odd], whole, tiles.block, image[odd])):
+            raise InputError(f"the file is damaged: a tile of channel {channel} does not decode; download it again")
         return image
 
 

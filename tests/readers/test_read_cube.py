@@ -2,13 +2,13 @@ import gzip
 import pickle
 
 import astropy.units as u
-import imagecodecs
 import numpy as np
 import pytest
 from astropy.io import fits
 from sunpy.coordinates import get_earth
 
 import chasefil
+from chasefil.readers import tiles
 
 
 @pytest.fixture(scope="module")
@@ -60,9 +60,8 @@ def test_north_lies_inst_rot_anticlockwise_of_up(original):
 
 
 def test_only_the_tiles_asked_for_are_decoded(scan_file, monkeypatch):
-    calls, decode = [], imagecodecs.rcomp_decode
-    monkeypatch.setattr("chasefil.readers.rice._decoder", lambda: None)  # so that each tile is a call from Python
-    monkeypatch.setattr(imagecodecs, "rcomp_decode", lambda *a, **k: calls.append(1) or decode(*a, **k))
+    calls, decode = [], tiles.decode_rows
+    monkeypatch.setattr(tiles, "decode_rows", lambda *arguments: calls.extend(arguments[1]) or decode(*arguments))
     cube = chasefil.read_cube(scan_file)
     assert len(calls) < 0.03 * 47 * 1056
     calls.clear()
@@ -200,8 +199,3 @@ def test_a_rebinned_cut_out_takes_its_scale_from_cdelt(coarse, header, tmp_path)
     with pytest.warns(chasefil.ChasefilWarning, match="Too little of the limb"):
         cube = chasefil.read_cube(_written(tmp_path, _rice(coarse.counts[:, 140:220, 120:230], header)))
     assert cube.line_center().scale[0].value == pytest.approx(12 * 0.5218)
-
-
-def test_the_decoder_gives_the_same_through_python(scan, scan_file, monkeypatch):
-    monkeypatch.setattr("chasefil.readers.rice._decoder", lambda: None)
-    assert np.array_equal(chasefil.read_cube(scan_file)[5:7, :, :300].data.compute(), scan.counts[5:7, :, :300])
