@@ -35,16 +35,26 @@ def grown(mask: np.ndarray, reach: float) -> np.ndarray:
 
 def pieces_holding(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The connected pieces of a mask that hold any of the seeds."""
-    count, pieces = cv2.connectedComponents(mask.view("u1"))
-    return np.take(np.bincount(pieces[seeds & mask], minlength=count) > 0, np.asarray(pieces, "i4"))
+    inside, owners = _pixels_and_pieces(mask)
+    return _mask_of(inside[np.isin(owners, owners[seeds.take(inside)], kind="table")], mask.shape)
 
 
 def large_pieces(mask: np.ndarray, pixels: float) -> np.ndarray:
     """The connected pieces of a mask that have at least so many pixels; see the benchmarks for scikit-image's."""
-    count, pieces = cv2.connectedComponents(mask.view("u1"))
-    large = np.zeros_like(mask)
-    large[mask] = (np.bincount(pieces[mask], minlength=count) >= pixels)[pieces[mask]]
-    return large
+    inside, owners = _pixels_and_pieces(mask)
+    return _mask_of(inside[np.bincount(owners)[owners] >= pixels], mask.shape)
+
+
+def _pixels_and_pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Most masks are nearly empty, so a list of their pixels is far quicker than the grid."""
+    inside = np.flatnonzero(mask)
+    return inside, cv2.connectedComponents(mask.view("u1"))[1].take(inside)
+
+
+def _mask_of(inside: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    mask = np.zeros(shape, bool)
+    mask.flat[inside] = True
+    return mask
 
 
 def binned(image: np.ndarray, factor: int) -> np.ndarray:

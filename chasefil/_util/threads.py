@@ -1,5 +1,7 @@
 """Spreading work that releases the GIL over this process's share of the cores."""
 
+import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -11,12 +13,20 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_THREAD = threading.local()
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Like ``map``, on as many threads as OpenCV uses: it knows container quotas, and workers lower it."""
-    with ThreadPoolExecutor(max(cv2.getNumThreads(), 1)) as pool:
-        return list(pool.map(function, items))
+    if getattr(_THREAD, "is_worker", False):  # it would wait for itself
+        return list(map(function, items))
+    return list(_pool(max(cv2.getNumThreads(), 1), os.getpid()).map(function, items))
+
+
+@cache
+def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    """Kept, since the allocator holds freed memory for each new thread. A forked process needs its own."""
+    return ThreadPoolExecutor(threads, "chasefil", lambda: setattr(_THREAD, "is_worker", True))
 
 
 @cache

@@ -73,7 +73,8 @@ class Inversion:
         nothing = search.no_cloud(rows).cost
         clouds = np.full((2, len(rows), 2, solver.CLOUD), np.nan)  # parameters and errors of the faster and the slower
         clouds[:, :, 0] = found.parameters, found.errors
-        ambiguous = self._split(search, found, clouds, ~missing & (found.cost < nothing))
+        # A second cloud buys less than the first.
+        ambiguous = self._split(search, found, clouds, ~missing & (nothing - found.cost > SECOND_EVIDENCE))
         is_second_faster = abs(clouds[0, :, 1, 0] - zero) > abs(clouds[0, :, 0, 0] - zero)
         clouds[:, is_second_faster] = clouds[:, is_second_faster, ::-1]
         evidence = nothing - found.cost

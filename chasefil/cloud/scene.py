@@ -11,6 +11,7 @@ from astropy.coordinates import SkyCoord
 from ndcube import NDCube
 
 from chasefil._util.boxes import distance_from
+from chasefil._util.threads import thread_map
 from chasefil.cloud.background import FARTHEST, FEWEST_PIXELS, Surroundings, is_quiet, ring_of
 from chasefil.cloud.scatter import Scatter
 from chasefil.cube import HalphaCube
@@ -80,8 +81,9 @@ class Scene:
         The region and the ring around the pixels both show how far that may be from what the pixels hide.
         """
         whole = filaments_in(taken.view("u1"), self.disk)[0]
-        around = np.vstack([self._collar(whole, taken, ring), self._ring(whole, taken, ring)])
-        around = around[:0] if self.plain else around
+        around = self._collar(whole, taken, ring)
+        if not self.plain:
+            around = np.vstack([around, self._ring(whole, taken, ring)])
         is_region = isinstance(background, SkyCoord | tuple | Filament) or hasattr(background, "to_mask")
         if is_region or np.ndim(getattr(background, "data", background)) == 2:
             rows, columns = region_pixels(background, self.disk)
@@ -136,22 +138,25 @@ class Scene:
         spread = self._spread(taken)
         observed, samples, *seen = self._read([spread, *visible])
         index = self.rows * self.disk.shape[1] + self.columns
-        groups, quiet_sun = [], None
-        for filament, own, pixels, spectra in zip(filaments, rings, visible, seen, strict=True):
-            sound = _sound(spectra)
-            in_ring = int(sound[: len(own)].sum())
+        everywhere = QuietSun.from_rings(self._mu_at(spread), samples) if _sound(samples).sum() > 100 else None
+
+        def group_of(number: int) -> Group | None:
+            filament, sound = filaments[number], _sound(seen[number])
+            pixels, spectra = visible[number][sound], seen[number][sound]
+            in_ring = int(sound[: len(rings[number])].sum())
             if in_ring < FEWEST_PIXELS:
-                continue
+                return None
             depth = distance_from(~np.pad(filament.mask, 1))[1:-1, 1:-1][filament.mask] * self.disk.scale
             members = np.searchsorted(index, filament.pixels[depth < FARTHEST] @ [1, self.disk.shape[1]])
             if self.plain:
-                groups.append(self._sharing(members, spectra[sound].mean(0, dtype=float).astype("f4"), spectra))
-                continue
-            if quiet_sun is None:
-                known, values = (spread, samples) if _sound(samples).sum() > 100 else (pixels, spectra)
-                quiet_sun = QuietSun.from_rings(self.disk.mu(known[:, 1], known[:, 0]), values)
-            groups.append(self._local(members, pixels[sound], spectra[sound], in_ring, quiet_sun))
-        return observed, groups
+                return self._sharing(members, spectra.mean(0, dtype=float).astype("f4"), spectra)
+            quiet_sun = everywhere or QuietSun.from_rings(self._mu_at(pixels), spectra)
+            return self._local(members, pixels, spectra, in_ring, quiet_sun)
+
+        return observed, [group for group in thread_map(group_of, range(len(filaments))) if group is not None]
+
+    def _mu_at(self, pixels: np.ndarray) -> np.ndarray:
+        return self.disk.mu(pixels[:, 1], pixels[:, 0])
 
     def _spread(self, taken: np.ndarray) -> np.ndarray:
         """Positions (x, y) clear of filaments, right across the disk, on rows that are decoded anyway."""
@@ -165,7 +170,7 @@ class Scene:
         self, members: np.ndarray, pixels: np.ndarray, spectra: np.ndarray, in_ring: int, quiet_sun: QuietSun
     ) -> Group:
         """Limb darkening is known at each pixel. The first ``in_ring`` spectra give rotation and local brightness."""
-        darkening = quiet_sun.at(self.disk.mu(pixels[:, 1], pixels[:, 0]), slice(None)).T
+        darkening = quiet_sun.at(self._mu_at(pixels), slice(None)).T
         ratios, sky = spectra / darkening, self.disk.to_sky(pixels)
         quiet = np.r_[is_quiet(ratios[:in_ring], self.offsets), is_quiet(ratios[in_ring:], self.offsets)]
         ring = np.flatnonzero(quiet[:in_ring])

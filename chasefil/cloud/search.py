@@ -20,6 +20,7 @@ UNLIKELY_STARTS = (
     (0.0, 0.001, 300.0, 1.5),
 )
 USUAL_WIDTH = 0.33  # angstrom
+PROMISING = 2.0  # two clouds that buy less than this, in cost, do not come to matter by changing places
 
 
 class Solution(NamedTuple):
@@ -117,7 +118,7 @@ class Search:
         left = np.flatnonzero(~self.is_noise(best, 1.2))
         best.improve(left, self._from(rows[left], start[left]))
         # Which is in front matters where they overlap.
-        left = np.flatnonzero(best.cost < one.cost)
+        left = np.flatnonzero(best.cost < one.cost - PROMISING)
         best.improve(left, self._from(rows[left], np.roll(best.parameters[left], solver.CLOUD, axis=1)))
         return best
 

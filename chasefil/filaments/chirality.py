@@ -75,7 +75,7 @@ class Fibrils:
         own[tuple((filament.pixels - corner).T[::-1])] = True
         collar = (distance_from(own) * disk.scale <= COLLAR[1]) & (distance_from(taken[box]) * disk.scale > COLLAR[0])
         pixels, spine = np.argwhere(collar)[:, ::-1] + corner, disk.to_sky(filament.spine().pixels)
-        nearest = KDTree(spine).query(disk.to_sky(pixels))[1]
+        nearest = KDTree(spine, leafsize=32).query(disk.to_sky(pixels))[1]
         # Beyond the tips, the filament's own faint continuation would count.
         beside = (nearest > 0) & (nearest < len(spine) - 1) & self._is_sound(pixels)
         if not beside.any():

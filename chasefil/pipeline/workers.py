@@ -1,7 +1,7 @@
 """Running frame jobs here, or on a Dask cluster."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
@@ -25,16 +25,7 @@ def outcomes(
 ) -> Iterator[tuple[FrameJob, Miss | None]]:
     """Each job with its outcome, as it finishes."""
     if not jobs or (client is None and scheduler is None and workers == 1):
-        if cv2.getNumThreads() < 2 or any(job.source.size > SMALL_FILE for job in jobs):
-            yield from ((job, job.run()) for job in jobs)
-            return
-        # Held here, since jobs that each set and restore the limit would undo one another's.
-        with serial_algebra():
-            pool = ThreadPoolExecutor(2)
-            try:
-                yield from zip(jobs, pool.map(FrameJob.run, jobs), strict=True)
-            finally:
-                pool.shutdown(cancel_futures=True)
+        yield from zip(jobs, _here(jobs), strict=True)
         return
     import distributed  # which takes a third of a second
 
@@ -72,3 +63,22 @@ def outcomes(
                 outcome = miss_of(job.source, error)
             submit(1)
             yield job, outcome
+
+
+def _here(jobs: Sequence[FrameJob]) -> Iterator[Miss | None]:
+    """The jobs' outcomes, in order. Two whole jobs overlap if they are small; else one's end and the next's start."""
+    lanes = 1 if cv2.getNumThreads() < 2 or any(job.source.size > SMALL_FILE for job in jobs) else 2
+    # Held here, since jobs that each set and restore the limit would undo one another's.
+    with serial_algebra(), ExitStack() as resources:
+        pool = ThreadPoolExecutor(lanes)
+        resources.callback(pool.shutdown, cancel_futures=True)
+        if lanes == 2:
+            yield from pool.map(FrameJob.run, jobs)
+            return
+        finishing: list[Future[Miss | None]] = []
+        for job in jobs:
+            measured = job.measure()
+            yield from map(Future.result, finishing)
+            finishing = [pool.submit(job.finish, measured)]
+            del measured  # or it would stay through the next job's peak
+        yield from map(Future.result, finishing)

@@ -1,5 +1,6 @@
 """From an observation to its prominences."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import astropy.units as u
@@ -68,13 +69,7 @@ class ProminenceFinder:
         """
         disk = disk_of(image).showing_the_sun()
         mask, state = search_sky(pixels_of_map(image), disk)
-        count, groups, boxes, _ = cv2.connectedComponentsWithStats(grown(mask, GAP / 2 / disk.scale).view("u1"))
-        found = []
-        for group, (left, bottom, width, height, _) in enumerate(boxes[1:count].tolist(), 1):
-            box = slice(bottom, bottom + height), slice(left, left + width)
-            found.append(
-                Filament.of_pixels(0, np.argwhere(mask[box] & (groups[box] == group))[:, ::-1] + (left, bottom), disk)
-            )
+        found = [Filament.of_pixels(0, pixels, disk) for pixels in _groups(mask, GAP / 2 / disk.scale)]
         least = value_in(self.min_area, SQUARE_ARCSEC, "min_area")
         found = sorted((one for one in found if one.area.value >= least), key=lambda one: -one.area.value)
         lines = [{}] * len(found) if cube is None else lines_of(cube, found, mask)
@@ -82,3 +77,12 @@ class ProminenceFinder:
         # A sky that is clipped to black still shows bright prominences. One that shows nothing at all says nothing.
         state = {"featureless": "clear" if found else "blanked"}.get(state, state)
         return Prominences(tuple(replace(one, label=n, known=line) for n, (one, line) in pairs), disk, image, sky=state)
+
+
+def _groups(mask: np.ndarray, reach: float) -> Iterator[np.ndarray]:
+    """The pixels (x, y) of each set of pieces that touch when they are grown by ``reach`` pixels."""
+    if mask.any():
+        groups, pixels = cv2.connectedComponents(grown(mask, reach).view("u1"))[1], np.flatnonzero(mask)
+        owners = groups.take(pixels)
+        for group in np.unique(owners):
+            yield np.stack(np.divmod(pixels[owners == group], mask.shape[1])[::-1], 1)

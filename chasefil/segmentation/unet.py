@@ -93,7 +93,9 @@ class UNet(nn.Module):
         height, width = images.shape[-2:]
         stride, patch = self.architecture.stride, self.architecture.patch
         features = functional.pad(images, (0, -width % stride, 0, -height % stride))
-        features = functional.pixel_unshuffle(features, patch).contiguous(memory_format=torch.channels_last)
+        # As pixel_unshuffle does, but straight into the memory order that the convolutions take.
+        squares = features.unflatten(3, (-1, patch)).unflatten(2, (-1, patch))
+        features = squares.permute(0, 2, 4, 1, 3, 5).flatten(3).contiguous().permute(0, 3, 1, 2)
         skips = []
         for level, encoder in enumerate(self.encoders):
             if level:
