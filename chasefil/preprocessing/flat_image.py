@@ -12,6 +12,7 @@ from chasefil.geometry.disk import Disk
 from chasefil.preprocessing.illumination import Illumination
 from chasefil.preprocessing.lost_pixels import CLOUD, find_lost
 from chasefil.preprocessing.quiet_sun import quiet_sun_of
+from chasefil.preprocessing.scan_lines import scan_line_transmission
 from chasefil.readers.observations import disk_of, pixels_of_map
 
 #: Arcsec: narrower than a filament, and wide enough to average out most fibrils.
@@ -55,7 +56,11 @@ class FlatImage:
         unmasked = data / quiet_sun_of(data, mu).at(mu)
         lost, losses = find_lost(data, unmasked, mu, disk.scale)
         usable = (mu > 0) & ~lost
-        light = Illumination.of(np.where(usable, unmasked, 1), usable, disk)
+        relative = np.where(usable, unmasked, 1)
+        if (transmission := scan_line_transmission(relative, usable, disk)) is not None:
+            unmasked /= transmission
+            relative /= transmission
+        light = Illumination.of(relative, usable, disk)
         if light is not None:
             unmasked /= light.on_image(light.gradient, disk.shape)
             if light.shade.any():
