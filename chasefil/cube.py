@@ -14,6 +14,7 @@ from astropy.utils.shapes import simplify_basic_index
 from astropy.wcs import WCS
 from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS
 from astropy.wcs.wcsapi.wrappers import BaseWCSWrapper
+from matplotlib.axes import Axes
 from ndcube import NDCube
 from sunpy.map import GenericMap
 
@@ -73,6 +74,15 @@ class HalphaCube(NDCube):
     must hold the time (``DATE-OBS``). The observer is the Earth unless the WCS names one, and where the limb
     contradicts the WCS, all that is measured follows the limb. The spectral axis may be of velocity. ``meta`` may give
     ``"rest_wavelength"`` and ``"spectral_resolution"`` (the instrument profile's FWHM) as Quantities.
+
+    Parameters
+    ----------
+    data : array-like
+        The intensities, in numpy or dask.
+    wcs : astropy.wcs.WCS
+        Or any WCS that ndcube takes.
+    **options
+        Those of `~ndcube.NDCube`, such as ``unit``, ``mask`` and ``meta``.
     """
 
     def __repr__(self) -> str:
@@ -124,12 +134,18 @@ class HalphaCube(NDCube):
 
     @cached_property
     def disk(self) -> Disk:
-        """Where the Sun lies on the cube's images: as the WCS says, unless the limb shows otherwise."""
+        """Where the Sun lies on the cube's images: as the WCS says, unless the limb shows otherwise.
+
+        :meta private:
+        """
         stated = self._stated_disk
         return stated if stated.limb_check else checked_against_limb(stated, self.limb_image(), Optics())
 
     def limb_image(self) -> np.ndarray:
-        """The channel nearest to line centre, as an array. A cut-out of one wing has none, but its limb will do."""
+        """The channel nearest to line centre, as an array. A cut-out of one wing has none, but its limb will do.
+
+        :meta private:
+        """
         return self._weighted_rows({int(abs(self.wavelengths.value - self._rest).argmin()): 1.0}, None)
 
     @cached_property
@@ -162,7 +178,10 @@ class HalphaCube(NDCube):
         return self.wavelengths - self.rest_wavelength
 
     def channels_within(self, reach: float) -> np.ndarray:
-        """The channels within ``reach`` angstrom of the rest wavelength, in order of rising wavelength."""
+        """The channels within ``reach`` angstrom of the rest wavelength, in order of rising wavelength.
+
+        :meta private:
+        """
         order = np.argsort(self.offsets.value)
         return order[abs(self.offsets.value[order]) <= reach]
 
@@ -175,6 +194,8 @@ class HalphaCube(NDCube):
         """The given rows, in rising order, of one channel's image; NaN where the cube is masked.
 
         ``widths`` says how many columns of each are needed; the rest may be left undecoded.
+
+        :meta private:
         """
         if (source := self._source) is not None:
             return source.rows(channel, rows, widths)
@@ -186,7 +207,10 @@ class HalphaCube(NDCube):
         return values[rows - rows[0]]
 
     def read_spectra(self, rows: np.ndarray, columns: np.ndarray, channels: np.ndarray | None = None) -> np.ndarray:
-        """The spectra (pixel, channel) at the given pixels, as float32. Each row is decoded once."""
+        """The spectra (pixel, channel) at the given pixels, as float32. Each row is decoded once.
+
+        :meta private:
+        """
         channels = np.arange(len(self.wavelengths)) if channels is None else channels
         if self._source is not None and (whole := self._source.spectra(rows, columns, channels)) is not None:
             return whole
@@ -203,7 +227,10 @@ class HalphaCube(NDCube):
         return np.ascontiguousarray(spectra.T)
 
     def read_band(self, offset: float, width: float = 0, rows: np.ndarray | None = None) -> np.ndarray:
-        """`image_at` as a float32 array, from angstrom, and for some rows only if they are given."""
+        """`image_at` as a float32 array, from angstrom, and for some rows only if they are given.
+
+        :meta private:
+        """
         order = self.channels_within(np.inf)
         offsets = self.offsets.value[order]
         slack = np.diff(offsets).max(initial=1e-3) / 2
@@ -230,6 +257,8 @@ class HalphaCube(NDCube):
         Returns
         -------
         float
+
+        :meta private:
         """
         return self._line.core
 
@@ -286,7 +315,7 @@ class HalphaCube(NDCube):
             part = slice(start, start + step)
             yield part, self.read_spectra(rows[part], columns[part], channels)
 
-    def spectrum(self, region: Region = None) -> "HalphaCube":
+    def spectrum(self, region: Region | None = None) -> "HalphaCube":
         """The mean spectrum of a region, as a cube with the spectral axis alone. Missing values are left out.
 
         Parameters
@@ -309,7 +338,7 @@ class HalphaCube(NDCube):
         return HalphaCube(mean, self._wcs_along(spectral=True), unit=self.unit, meta=dict(self.meta))
 
     @quantity_input
-    def moments(self, region: Region = None, *, window: u.Quantity[u.AA] = 2 * u.AA) -> Moments:
+    def moments(self, region: Region | None = None, *, window: u.Quantity[u.AA] = 2 * u.AA) -> Moments:
         """The line's area, velocity and width at each pixel of a region (see `spectrum`), on or off the disk.
 
         The line is what lies beyond the level of both ends of the spectrum, cut at ``window`` from line centre.
@@ -337,14 +366,17 @@ class HalphaCube(NDCube):
         return Moments(*map(self.disk.to_map, images, units))
 
     def axis_world_coords_values(self, *axes: Any, pixel_corners: bool = False, wcs: Any = None) -> tuple:
-        """As ndcube's, which cannot make a field's name of the type of air wavelengths. Here it is ``em_wl``."""
+        """As ndcube's, which cannot make a field's name of the type of air wavelengths. Here it is ``em_wl``.
+
+        :meta private:
+        """
         if wcs is self.extra_coords:
             return super().axis_world_coords_values(*axes, pixel_corners=pixel_corners, wcs=wcs)
         plain = NDCube(self.data, _PlainTypes((self.wcs if wcs is None else wcs).low_level_wcs))
         axes = tuple(axis.partition(";")[0] if isinstance(axis, str) else axis for axis in axes)
         return plain.axis_world_coords_values(*axes, pixel_corners=pixel_corners)
 
-    def plot(self, axes: Any = None, **options: Any) -> Any:
+    def plot(self, axes: Axes | None = None, **options: object) -> Axes:
         """Draw a single spectrum against wavelength, or anything else as `ndcube.NDCube.plot` does.
 
         Parameters
@@ -361,7 +393,7 @@ class HalphaCube(NDCube):
         if self.data.ndim != 1 or not re.search("em.wl|spect", str(self.array_axis_physical_types)):
             return super().plot(axes=axes, **options)
         axes = plotting.spectrum_axes(axes, self.unit)
-        axes.plot(self.wavelengths.value, self.data, **options)
+        axes.plot(self.wavelengths.value, self.data, **options)  # type: ignore[arg-type]
         return axes
 
     @property

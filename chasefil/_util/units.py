@@ -49,7 +49,11 @@ def _check(function: Callable, arguments: Mapping[str, Any]) -> None:
 def _checker(function: Callable) -> Callable:
     """A function that only checks, so that an error from the real one's body is not taken for a wrong unit."""
     nothing: Any = wraps(function, updated=())(lambda **_: None)
-    nothing.__signature__ = inspect.signature(function).replace(return_annotation=inspect.Signature.empty)
+    # astropy would take the quoted name of a type for that of a unit.
+    parameters = inspect.signature(function).parameters.values()
+    nothing.__signature__ = inspect.Signature(
+        [one.replace(annotation=one.empty) if isinstance(one.annotation, str) else one for one in parameters]
+    )
     return u.quantity_input(nothing)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.table import QTable
 from astropy.wcs import WCS
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sunpy.map import GenericMap
 
@@ -76,7 +77,7 @@ class FittedSpectra:
 
 
 def _map_of(name: str, doc: str) -> Any:
-    return property(lambda fit: fit.map(name), doc=doc)
+    return property(lambda self: self.map(name), doc=doc)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -289,7 +290,7 @@ class CloudFit:
         maps = {name.replace("_", " ").capitalize(): self.map(name) for name in PARAMETERS}
         return plotting.map_panels(maps, None if filament is None else filament.surroundings())
 
-    def plot_spectrum(self, where: SkyCoord | tuple[int, int], axes: Any = None) -> Any:
+    def plot_spectrum(self, where: SkyCoord | tuple[int, int], axes: Axes | None = None) -> Axes:
         """Draw a pixel's spectrum with its background and its model.
 
         Parameters

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import astropy.units as u
 import numpy as np
+from ndcube import NDCube
 
 from chasefil._util.threads import serial_algebra, thread_map
 from chasefil._util.units import KM_PER_S, SPEED_OF_LIGHT, check_settings, in_angstrom, value_in
@@ -20,7 +21,7 @@ from chasefil.filaments.catalog import FilamentCatalog, filaments_in
 from chasefil.filaments.filament import Filament
 from chasefil.filaments.masks import labels_of
 from chasefil.geometry.disk import Disk
-from chasefil.geometry.regions import region_mask
+from chasefil.geometry.regions import Region, region_mask
 from chasefil.spectra.passband import Passband
 
 #: Angstrom. Beyond the first from line centre, where only fast clouds show, channels this far apart are enough
@@ -59,6 +60,22 @@ class CloudModel:
         density and mass go as its square root.
     ionization, ionization_error
         The assumed share of its hydrogen that is ionised. Column density and mass go as its inverse.
+
+    References
+    ----------
+    - Beckers (1964), as given by Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9
+    - Tsiropoula & Schmieder (1997), A&A 324, 1183, for the density.
+
+    Examples
+    --------
+    >>> import astropy.units as u
+    >>> import numpy as np
+    >>> import chasefil
+    >>> from chasefil.simulation import SimulatedSun
+    >>> scan = SimulatedSun(eruption=0 * u.hour).scan(binning=8)  # filament 1 rises at 35 km/s, give or take its flows
+    >>> cloud = chasefil.CloudModel().fit(scan.cube(), scan.labels == 1)
+    >>> print(np.nanmedian(abs(cloud.velocity.quantity - scan.velocity)) < 1 * u.km / u.s)
+    True
     """
 
     window: u.Quantity[u.AA] | None = None
@@ -102,7 +119,9 @@ class CloudModel:
         """The settings as text, for the record."""
         return {setting.name: str(getattr(self, setting.name)) for setting in fields(self)}
 
-    def fit(self, cube: HalphaCube, filaments: Any, background: Any = None) -> CloudFit:
+    def fit(
+        self, cube: HalphaCube, filaments: Region, background: Region | NDCube | u.Quantity | None = None
+    ) -> CloudFit:
         """Fit every pixel of the filaments.
 
         Parameters

@@ -35,6 +35,10 @@ def chase_image(date: str = "2023-01-19") -> Path:
     date
         One of `DATES`.
 
+    Returns
+    -------
+    pathlib.Path
+
     Raises
     ------
     chasefil.ReadError

@@ -9,6 +9,7 @@ from astropy.coordinates import SkyCoord
 from astropy.time import Time
 from ndcube.extra_coords.table_coord import TimeTableCoordinate
 from ndcube.wcs.wrappers import CompoundLowLevelWCS
+from sunpy.map import GenericMap
 
 from chasefil._util.threads import thread_map
 from chasefil._util.units import H_ALPHA
@@ -21,7 +22,7 @@ from chasefil.geometry.regions import Region, region_pixels
 from chasefil.spectra.line_profile import channel_weights
 
 
-def coalign(observations: Iterable[Any], region: Region, *, align: bool = True) -> Series:
+def coalign(observations: Iterable[HalphaCube | GenericMap], region: Region, *, align: bool = True) -> Series:
     """Cut one region out of many cubes or Maps, with differential rotation and jitter taken out.
 
     Parameters
@@ -40,6 +41,10 @@ def coalign(observations: Iterable[Any], region: Region, *, align: bool = True) 
         With axes (time, y, x) or (time, wavelength, y, x), north up, at the reference's plate scale and in its
         wavelengths as far as all cubes cover them. Times are those at which the region's centre was scanned.
         ``meta["jitter"]`` holds the shift (west, north) taken out of each frame. What is out of view is NaN.
+
+    References
+    ----------
+    - Howard, Harvey & Forgach (1990), Sol. Phys. 130, 295, for the rotation law.
     """
     followers, index = in_order(observations, getattr(region, "obstime", getattr(region, "time", None)))
     reference = followers[index]

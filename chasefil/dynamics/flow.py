@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import astropy.units as u
 import numpy as np
 from astropy.time import Time
+from matplotlib.axes import Axes
 from scipy import ndimage
 from skimage.registration import optical_flow_ilk
 from sunpy.map import GenericMap
@@ -45,7 +45,7 @@ class Flow:
     def __iter__(self) -> Iterator[tuple[GenericMap, GenericMap]]:
         return zip(self.velocity_x, self.velocity_y, strict=True)
 
-    def plot(self, step: int = 0, axes: Any = None) -> Any:
+    def plot(self, step: int = 0, axes: Axes | None = None) -> Axes:
         """Draw one step as arrows over its image, on new WCS axes or on those of that image.
 
         Parameters
@@ -88,6 +88,10 @@ def flow(series: Series, window: u.Quantity[u.arcsec] = 20 * u.arcsec) -> Flow:
     Returns
     -------
     Flow
+
+    References
+    ----------
+    - `skimage.registration.optical_flow_ilk`, which lists the papers behind it.
     """
     if not isinstance(series, Series) or len(series.data) < 2:
         raise InputError("flow needs a series of two frames or more, from coalign")

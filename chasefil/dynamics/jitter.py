@@ -11,6 +11,7 @@ from astropy.time import Time
 from scipy import ndimage
 from skimage.filters import apply_hysteresis_threshold, window
 from skimage.registration import phase_cross_correlation
+from sunpy.map import GenericMap
 
 from chasefil._util.boxes import grown
 from chasefil.cube import HalphaCube
@@ -61,7 +62,7 @@ class Follower:
         return np.where(inside, cv2.remap(image, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), np.nan)
 
 
-def in_order(observations: Iterable[Any], time: Time | None) -> tuple[list[Follower], int]:
+def in_order(observations: Iterable[HalphaCube | GenericMap], time: Time | None) -> tuple[list[Follower], int]:
     """Observations in order of time, and the place of the reference: the one nearest ``time``, or else the first."""
     timed = sorted(((disk_of(one), one) for one in observations), key=lambda pair: pair[0].viewpoint.days)
     if not timed:

@@ -7,6 +7,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 from astropy.time import Time
+from matplotlib.axes import Axes
 from scipy import linalg, optimize
 
 from chasefil._util import plotting
@@ -73,7 +74,7 @@ class Oscillation:
         wave = np.exp(-t / self.damping_time) * np.cos(360 * u.deg * t / self.period + self.phase)
         return self.amplitude * wave + self.trend[0] + self.trend[1] * (t / (self.times[-1] - self.times[0]).to(u.min))
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: Axes | None = None) -> Axes:
         """Draw the values and the fitted curve against hours, on new axes or on those of `TimeDistance.plot`.
 
         Parameters

@@ -36,7 +36,10 @@ class Series(NDCube):
 
     @property
     def disk(self) -> Disk:
-        """Where the Sun lies on every frame."""
+        """Where the Sun lies on every frame.
+
+        :meta private:
+        """
         if self.data.ndim == 4:
             return self[0].disk
         wcs = self.meta["frame_wcs"]

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.time import Time
+from matplotlib.axes import Axes
 from scipy import ndimage
+from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.units import KM_PER_S, quantity_input
+from chasefil.cube import HalphaCube
 from chasefil.dynamics.jitter import in_order, scan_time, steadied
 from chasefil.dynamics.oscillation import Oscillation, fit_oscillation
 from chasefil.filaments.straightening import finite_mean, strip_grid
@@ -66,7 +68,7 @@ class TimeDistance:
             return fit_oscillation(self.times, finite_mean(self.data, 1) * self.unit)
         return fit_oscillation(self.times, self.positions(), 0.1 * (self.distance[1] - self.distance[0]))
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: Axes | None = None) -> Axes:
         """Draw it, with time running to the right.
 
         Parameters
@@ -89,7 +91,11 @@ class TimeDistance:
 
 @quantity_input
 def time_distance(
-    images: Iterable[Any], path: SkyCoord, width: u.Quantity[u.arcsec] = 5 * u.arcsec, *, align: bool = True
+    images: Iterable[HalphaCube | GenericMap],
+    path: SkyCoord,
+    width: u.Quantity[u.arcsec] = 5 * u.arcsec,
+    *,
+    align: bool = True,
 ) -> TimeDistance:
     """Sample Maps or cubes along a path, with rotation and jitter taken out.
 

@@ -1,19 +1,21 @@
 """The filaments of one frame."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, Self, overload
 
 import numpy as np
 from astropy.table import QTable
 from astropy.time import Time
 from astropy.wcs import WCS
+from matplotlib.axes import Axes
 from scipy import ndimage
 from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.columns import html_of, make_table
+from chasefil._util.files import PathLike
 from chasefil._util.units import other_wavelength
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
@@ -63,7 +65,7 @@ class FilamentCatalog:
     darkness: Darkness | None = None
 
     @classmethod
-    def from_mask(cls, mask: Any, image: GenericMap | HalphaCube) -> "FilamentCatalog":
+    def from_mask(cls, mask: PathLike | np.ndarray | GenericMap, image: GenericMap | HalphaCube) -> "FilamentCatalog":
         """A catalogue from anyone's mask, prominences included.
 
         Parameters
@@ -102,19 +104,28 @@ class FilamentCatalog:
     def judged(
         cls, filaments: tuple[Filament, ...], image: GenericMap, flat: FlatImage, **meta: Any
     ) -> "FilamentCatalog":
-        """A catalogue that knows what is wrong with its flattened image, and how dark that is."""
+        """A catalogue that knows what is wrong with its flattened image, and how dark that is.
+
+        :meta private:
+        """
         lost = np.logical_and(flat.disk.mu(), ~flat.usable) if flat.losses else None
         meta["usable_share"] = flat.usable_share
         catalog = cls(filaments, flat.disk, image, tuple(problems_of(flat)), lost, meta, Darkness.of(flat))
         return catalog.with_contrast(flat)
 
     def with_values(self, values: list[dict[str, float]]) -> "FilamentCatalog":
-        """A copy in which each filament knows more of its row of the table."""
+        """A copy in which each filament knows more of its row of the table.
+
+        :meta private:
+        """
         pairs = zip(self.filaments, values, strict=True)
         return replace(self, filaments=tuple(one.knowing(new) for one, new in pairs))
 
     def with_contrast(self, flat: FlatImage) -> "FilamentCatalog":
-        """A copy whose filaments know their contrast in a flattened image, and the fibrils and plage around them."""
+        """A copy whose filaments know their contrast in a flattened image, and the fibrils and plage around them.
+
+        :meta private:
+        """
         fibrils, plage, taken = Fibrils.of(flat) if self else None, Plage.of(flat), self.to_mask()
         values = [
             {
@@ -146,7 +157,11 @@ class FilamentCatalog:
     def __iter__(self) -> Iterator[Filament]:
         return iter(self.filaments)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Filament: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> Self: ...
+    def __getitem__(self, index: int | slice | Sequence[int] | np.ndarray) -> Filament | Self:
         """A filament by its position from 0; or a smaller catalogue by a slice, positions or a boolean array."""
         chosen = np.arange(len(self))[index]
         if chosen.ndim == 0:
@@ -211,7 +226,7 @@ class FilamentCatalog:
         table.meta.update(self.meta)
         return table
 
-    def plot(self, axes: Any = None, names: Mapping[int, Any] | None = None) -> Any:
+    def plot(self, axes: Axes | None = None, names: Mapping[int, int | str] | None = None) -> Axes:
         """Draw the outlines and spines: over the frame's own image, or on the WCS axes of any Map.
 
         ``names`` gives the text to write beside each label; by default, the label itself.

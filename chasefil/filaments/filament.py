@@ -10,6 +10,7 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.time import Time
 from astropy.wcs import WCS
+from matplotlib.axes import Axes
 from skimage.measure import find_contours
 from sunpy.map import GenericMap
 
@@ -44,7 +45,10 @@ class Filament:
 
     @classmethod
     def of_pixels(cls, label: int, pixels: np.ndarray, disk: Disk) -> "Filament":
-        """From the positions (x, y) of its pixels."""
+        """From the positions (x, y) of its pixels.
+
+        :meta private:
+        """
         (left, bottom), (right, top) = pixels.min(0).tolist(), (pixels.max(0) + 1).tolist()
         mask = np.zeros((top - bottom, right - left), bool)
         mask[pixels[:, 1] - bottom, pixels[:, 0] - left] = True
@@ -69,12 +73,18 @@ class Filament:
         return np.argwhere(self.mask)[:, ::-1] + self._corner
 
     def on(self, disk: Disk) -> "Filament":
-        """The same pixels on a corrected grid, where their shape is measured anew."""
+        """The same pixels on a corrected grid, where their shape is measured anew.
+
+        :meta private:
+        """
         known = {name: value for name, value in self.known.items() if name not in SHAPE_COLUMNS or name == "contrast"}
         return replace(self, disk=disk, known=known)
 
     def knowing(self, values: Mapping[str, Any]) -> "Filament":
-        """A copy that knows more of its row of the table."""
+        """A copy that knows more of its row of the table.
+
+        :meta private:
+        """
         copy = replace(self, known={**self.known, **values})
         vars(copy).update({name: vars(self)[name] for name in vars(self).keys() & {"_spine", "_shape"}})
         return copy
@@ -121,6 +131,8 @@ class Filament:
         Returns
         -------
         tuple of slice
+
+        :meta private:
         """
         return widened(self.box, int(margin / self.disk.scale) + 1, self.disk.shape)
 
@@ -153,6 +165,19 @@ class Filament:
         Returns
         -------
         Spine
+
+        References
+        ----------
+        - Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9
+
+        Examples
+        --------
+        >>> import chasefil
+        >>> from chasefil.simulation import SimulatedSun
+        >>> scan = SimulatedSun(filaments=1).scan(binning=8)
+        >>> spine = chasefil.FilamentCatalog.from_mask(scan.labels, scan.image())[0].spine()
+        >>> print(spine.length.round(-2), spine.coords[0].Tx < spine.coords[-1].Tx)
+        400.0 arcsec True
         """
         return self._spine
 
@@ -181,7 +206,7 @@ class Filament:
         width = 4 * self.area / self.spine().length if width is None else width
         return straighten(image, self.spine().coords if path is None else path, width)
 
-    def measurements(self) -> dict[str, Any]:
+    def measurements(self) -> dict[str, float]:
         """Its row of the catalogue, as plain numbers in the units of `FilamentCatalog.to_table`.
 
         Returns
@@ -224,7 +249,7 @@ class Filament:
             "near_limb": bool(np.hypot(*sky.T).max() > NEAR_LIMB * view.solar_radius),
         }
 
-    def plot(self, axes: Any = None, color: str = "tab:cyan") -> Any:
+    def plot(self, axes: Axes | None = None, color: str = "tab:cyan") -> Axes:
         """Draw the outline and the spine, on new WCS axes or on those of any Map.
 
         Parameters

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.wcs import WCS
+from matplotlib.axes import Axes
 
 from chasefil._util import plotting
 from chasefil.filaments import curves
@@ -57,7 +58,10 @@ class Spine:
 
     @classmethod
     def of(cls, mask: np.ndarray, corner: np.ndarray, disk: Disk) -> "Spine":
-        """The spine of a mask whose first pixel lies at ``corner`` (x, y) of a grid."""
+        """The spine of a mask whose first pixel lies at ``corner`` (x, y) of a grid.
+
+        :meta private:
+        """
         line = center_line(mask, curves.SMOOTHING / disk.scale)
         pixels = line.points + corner
         (first, _), (last, _) = disk.to_sky(pixels[[0, -1]])
@@ -83,7 +87,7 @@ class Spine:
         """The WCS of `pixels`."""
         return self.disk.wcs
 
-    def plot(self, axes: Any = None, color: str = "tab:red") -> Any:
+    def plot(self, axes: Axes | None = None, color: str = "tab:red") -> Axes:
         """Draw the spine and its barbs, on new WCS axes or on those of any Map.
 
         Parameters

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import astropy.units as u
 import numpy as np
 from astropy.coordinates import SkyCoord
 from astropy.wcs import WCS
+from matplotlib.axes import Axes
 from scipy import interpolate
 from sunpy.map import GenericMap
 
@@ -109,7 +109,7 @@ class Strip:
         values = np.array([strip.unit.to(alike[0].unit, strip.data) for strip in alike])
         return replace(alike[0], data=finite_mean(values, 0))
 
-    def plot(self, axes: Any = None, name: str = "Value") -> Any:
+    def plot(self, axes: Axes | None = None, name: str = "Value") -> Axes:
         """Draw the strip, with a colour bar called ``name``.
 
         Parameters
@@ -151,6 +151,10 @@ def straighten(image: GenericMap, path: SkyCoord, width: u.Quantity[u.arcsec]) -
     Returns
     -------
     Strip
+
+    References
+    ----------
+    - Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9
     """
     disk = disk_of(image)
     sky, distance, offset = strip_grid(disk, path, width)

@@ -1,6 +1,6 @@
 """The ways in which a user can point at pixels."""
 
-from typing import Any
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from astropy.coordinates import SkyCoord
@@ -12,9 +12,22 @@ from chasefil.exceptions import InputError
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.rotation import carried
 
+
+@runtime_checkable
+class Outlined(Protocol):
+    """A filament or a catalogue."""
+
+    @property
+    def disk(self) -> Disk:
+        """Its grid."""
+
+    def to_mask(self) -> np.ndarray:
+        """Its pixels."""
+
+
 #: A boolean array or Map on the grid, a filament or a catalogue, a pair of slices (rows, columns), or a SkyCoord:
 #: one point, two opposite corners of a box, or the vertices of a polygon.
-Region = Any
+Region: TypeAlias = np.ndarray | GenericMap | Outlined | tuple[slice, slice] | SkyCoord
 
 
 def values_on_grid(mask: Any, disk: Disk) -> np.ndarray:
@@ -56,11 +69,11 @@ def _carried_mask(mask: np.ndarray, source: Disk, target: Disk) -> np.ndarray:
     return result
 
 
-def region_mask(region: Region, disk: Disk) -> np.ndarray:
+def region_mask(region: Region | None, disk: Disk) -> np.ndarray:
     """A region as a boolean array on the grid of ``disk``; None is all of it."""
     if region is None:
         return np.ones(disk.shape, bool)
-    if hasattr(region, "to_mask"):
+    if isinstance(region, Outlined):
         return _carried_mask(region.to_mask(), region.disk, disk)
     mask = np.zeros(disk.shape, bool)
     if isinstance(region, tuple) and all(isinstance(part, slice) for part in region):
@@ -81,7 +94,7 @@ def region_mask(region: Region, disk: Disk) -> np.ndarray:
     return mask
 
 
-def region_pixels(region: Region, disk: Disk) -> tuple[np.ndarray, np.ndarray]:
+def region_pixels(region: Region | None, disk: Disk) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of a region that must not be empty."""
     rows, columns = np.nonzero(region_mask(region, disk))
     if not len(rows):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import astropy.units as u
 import numpy as np
@@ -32,6 +32,9 @@ from chasefil.tracking.columns import events_table
 from chasefil.tracking.tracker import FilamentTracker, warn_of_turns
 from chasefil.tracking.update import Update
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 
 @quantity_input
 def run(
@@ -51,7 +54,7 @@ def run(
     device: str | None = None,
     workers: int = 1,
     scheduler: str | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     report: bool = True,
     overwrite: bool = False,
     progress: bool = True,
@@ -103,6 +106,17 @@ def run(
     -------
     Run
         The whole folder, with the ``failures`` and the ``new_events`` of this call.
+
+    Examples
+    --------
+    >>> import chasefil
+    >>> from chasefil.simulation import SimulatedSun
+    >>> path = SimulatedSun(filaments=3).scan(binning=8).write("scans")
+    >>> result = chasefil.run("scans", "results", report=False, progress=False)
+    >>> result.catalog["track"].tolist()
+    [1, 2, 3]
+    >>> chasefil.Run("results").frames["status"].tolist()
+    ['ok']
     """
     out, method, cloud_model = Path(out), FilamentTracker(tracker).method, cloud_model or CloudModel()
     if workers < 1 or (workers > 1) + (scheduler is not None) + (client is not None) > 1:

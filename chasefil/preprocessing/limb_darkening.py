@@ -29,6 +29,19 @@ class LimbDarkeningModel:
     method
         ``"rings"`` fits the medians of rings, and follows the medians themselves near the limb, where a quadratic
         is poor. ``"equator"`` is Zheng et al.'s fit along the equator out to 0.95 R, with 3σ clipping.
+
+    References
+    ----------
+    - Pierce & Slaughter (1977), as given by Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9
+
+    Examples
+    --------
+    >>> import chasefil
+    >>> from chasefil.simulation import SimulatedSun
+    >>> image = SimulatedSun().scan(binning=8).image()
+    >>> flat = chasefil.LimbDarkeningModel().fit(image).correct(image)
+    >>> flat.data.shape
+    (528, 528)
     """
 
     method: Literal["rings", "equator"] = "rings"
@@ -129,7 +142,17 @@ class LimbDarkening:
         return self.quiet_sun.table[channel, -1] / self.quiet_sun.at(mu, channel)
 
     def plot(self, axes: Axes | None = None) -> Axes:
-        """Draw the quiet Sun's brightness against distance from disk centre, at up to five wavelengths."""
+        """Draw the quiet Sun's brightness against distance from disk centre, at up to five wavelengths.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         axes = plotting.plain_axes(axes)
         table = self.quiet_sun.table
         darkest = table[:, -1].argmin()

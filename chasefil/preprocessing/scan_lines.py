@@ -13,8 +13,9 @@ _REACH = 20.0  # arcsec to either side of a line, within which its profile is me
 _DARKEST = 0.03  # the share of cells that vote; a line that is fainter than these is not taken for a filament
 #: Solar radii. A line is looked at if its dark cells add up to this length. Real filaments seldom reach it.
 _LEAST_VOTES = 0.6
-#: A line is this dark over two thirds of its chord, and the chord is at least a radius long. No filament is both.
-_LEAST_DEPTH = 0.03
+#: A line is this dark, and half as dark as is usual for it, over this share of its chord. No filament is so straight
+#: for so long.
+_LEAST_DEPTH, _DARK_SHARE = 0.02, 0.85
 _MOST_LINES = 5  # more are stripes, which make a frame suspect
 _STATIONS = 16  # along a line, at each of which its middle is found
 _LEAST_TRANSMISSION = 0.3  # less light than this leaves nothing to restore
@@ -39,16 +40,17 @@ class _Line:
         reach = max(round(_REACH / self.disk.scale), 4)
         return np.arange(-reach, reach + 0.1, 0.5)
 
-    def strip(self, relative: np.ndarray) -> np.ndarray:
-        """The image as (along, across), over the brightness at the strip's edges."""
+    def depths(self, relative: np.ndarray) -> np.ndarray:
+        """The darkening from the brightness on either side, as (station, across)."""
         points = (self.distance + self.across + 1j * self.along[:, None]) * np.exp(1j * self.angle)
         where = (np.dstack([points.real, points.imag]) + self.disk.center).astype("f4")
         strip = cv2.remap(relative, where, None, cv2.INTER_LINEAR, borderValue=(1,))
-        return np.asarray(strip / np.maximum(strip[:, [0, 2, -3, -1]].mean(1, keepdims=True), 0.1))
+        profiles = np.median(strip.reshape(_STATIONS, -1, len(self.across)), 1)
+        return np.asarray(1 - profiles / np.maximum(profiles[:, [0, 2, -3, -1]].mean(1, keepdims=True), 0.1))
 
     def centred(self, relative: np.ndarray) -> "_Line":
         """Through the middle of the darkening at most stations."""
-        depth = 1 - np.median(self.strip(relative).reshape(_STATIONS, -1, len(self.across)), 1)
+        depth = self.depths(relative)
         weights = (depth - depth.max(1, keepdims=True) / 2).clip(0) + 1e-9
         middles, places = weights @ self.across / weights.sum(1), self.along.reshape(_STATIONS, -1).mean(1)
         half = _STATIONS // 2
@@ -72,7 +74,7 @@ def scan_line_transmission(relative: np.ndarray, usable: np.ndarray, disk: Disk)
     if np.count_nonzero(inside) < max(radius, 20) ** 2:
         return None
     depth = cv2.blur(cells, (9, 9)) - cells
-    dark = inside & (depth > max(np.quantile(depth[inside][::7], 1 - _DARKEST), _LEAST_DEPTH / 3))
+    dark = inside & (depth > max(np.quantile(depth[inside][::7], 1 - _DARKEST), _LEAST_DEPTH / 2))
     transmission = None
     for _ in range(_MOST_LINES):
         found = cv2.HoughLines(dark.view("u1"), 2, 2 / radius, int(_LEAST_VOTES * radius))
@@ -84,9 +86,10 @@ def scan_line_transmission(relative: np.ndarray, usable: np.ndarray, disk: Disk)
         if abs(distance) > 0.85 * radius:
             continue
         line = _Line(disk, angle, distance * factor).centred(relative).centred(relative)
-        profile, brighter = np.quantile(line.strip(relative), [0.5, 2 / 3], axis=0)
-        if brighter.min() < 1 - _LEAST_DEPTH:
-            profile = (profile / np.median(profile)).clip(_LEAST_TRANSMISSION, None)
+        depths = line.depths(relative)
+        profile = 1 - np.median(depths, axis=0)
+        if np.quantile(depths[:, profile.argmin()], 1 - _DARK_SHARE) > max((1 - profile.min()) / 2, _LEAST_DEPTH):
+            profile = profile.clip(_LEAST_TRANSMISSION, None)
             own = np.interp(line.distances(), line.across, profile, 1, 1).astype("f4")
             relative, transmission = relative / own, own if transmission is None else transmission * own
     return transmission

@@ -1,11 +1,13 @@
 """The prominences of one frame."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import astropy.units as u
 import numpy as np
 from astropy.table import QTable
+from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
 from chasefil._util import plotting
@@ -48,7 +50,10 @@ class Prominences(FilamentCatalog):
         return f"<Prominences at {self.time.isot}: {found}>"
 
     def rows(self) -> list[dict[str, Any]]:
-        """Those of `to_table`, as plain numbers."""
+        """Those of `to_table`, as plain numbers.
+
+        :meta private:
+        """
         return [
             _shape_of(one, self.disk) | {name: one.known[name] for name in one.known.keys() & LINE_COLUMNS}
             for one in self
@@ -71,7 +76,7 @@ class Prominences(FilamentCatalog):
         table.meta["sky"] = self.sky
         return table
 
-    def plot(self, axes: Any = None, names: Any = None) -> Any:
+    def plot(self, axes: Axes | None = None, names: Mapping[int, int | str] | None = None) -> Axes:
         """Draw the outlines: over the frame's own image, stretched to show the sky, or on the WCS axes of any Map.
 
         Parameters

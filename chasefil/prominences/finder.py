@@ -29,6 +29,10 @@ class ProminenceFinder:
     ----------
     min_area : Quantity
         The area on the sky below which a feature is left out.
+
+    Notes
+    -----
+    :doc:`/background/classes` gives the method.
     """
 
     min_area: u.Quantity[SQUARE_ARCSEC] = field(default_factory=lambda: 150 * SQUARE_ARCSEC)

@@ -53,6 +53,20 @@ def read_cube(
     ------
     chasefil.ReadError
         If the file is damaged, over the size limits, or not an H-alpha cube.
+
+    References
+    ----------
+    - Qiu et al. (2022), Sci. China-Phys. Mech. Astron. 65, 289603, on the level-1 data.
+
+    Examples
+    --------
+    >>> import chasefil
+    >>> from chasefil.simulation import SimulatedSun
+    >>> cube = chasefil.read_cube(SimulatedSun().scan(binning=8).write("scans"))
+    >>> cube.shape
+    (47, 528, 528)
+    >>> print(cube.line_center().date)
+    2023-09-16T04:00:00.000
     """
     path, given = Path(path).absolute(), Given.of(date, time_pattern, north, mirror)
     with reading(path):

@@ -23,7 +23,7 @@ from chasefil.readers.pictures import PICTURE_SUFFIXES, read_picture
 
 @quantity_input
 def read_image(
-    source: PathLike | GenericMap | tuple[np.ndarray, WCS | Mapping[str, Any]],
+    source: PathLike | GenericMap | tuple[np.ndarray, WCS | Mapping[str, object]],
     *,
     date: TimeLike | None = None,
     time_pattern: str | None = None,
@@ -61,6 +61,16 @@ def read_image(
     ------
     chasefil.ReadError
         If the file is damaged or over the size limit, shows no Sun, or leaves its time or orientation in doubt.
+
+    Examples
+    --------
+    >>> import matplotlib.pyplot as plt
+    >>> import chasefil
+    >>> from chasefil.simulation import SimulatedSun
+    >>> plt.imsave("sun_20230916T040000.png", SimulatedSun().scan(binning=8).image().data, cmap="gray", origin="lower")
+    >>> image = chasefil.read_image("sun_20230916T040000.png")
+    >>> print(image.date, image.scale[0].round(1))
+    2023-09-16T04:00:00.000 4.1 arcsec / pix
     """
     given = Given.of(date, time_pattern, north, mirror)
     if isinstance(source, GenericMap):

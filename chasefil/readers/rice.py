@@ -24,11 +24,14 @@ WORD = 56  # bits that a word is sure to hold, since it begins anywhere in its f
 PADDING_PER_PIXEL, PADDING = 2, 16
 
 
-@intrinsic
-def _leading_zeros(_context: Any, word: Any) -> tuple:
+def _counting_zeros(_context: Any, word: Any) -> tuple:
+    """The processor's own instruction, which numba has no public name for."""
     return word(word), lambda context, builder, _, values: builder.ctlz(
         values[0], context.get_constant(types.boolean, False)
     )
+
+
+_leading_zeros: Any = intrinsic(_counting_zeros)
 
 
 @compiled_inline

@@ -169,14 +169,20 @@ class Run:
         return self._table("prominences.ecsv") if has_table else make_table([], prominence_columns(False))
 
     def file(self, frame: int) -> FrameFile:
-        """One frame's FITS file, for reading a single image from it."""
+        """One frame's FITS file, for reading a single image from it.
+
+        :meta private:
+        """
         if not 0 <= frame < len(self):
             raise InputError(f"there is no frame {frame}: the run has {len(self)}, counted from 0")
         checksum = int(self.frames["checksum"][frame]) if self._manifest else None
         return FrameFile.named(self.folder, self.frames["stem"][frame], checksum)
 
     def orientation(self, frame: int) -> Orientation:
-        """The correction that tracking found to a frame's north. Format 1 records it, but has not applied it."""
+        """The correction that tracking found to a frame's north. Format 1 records it, but has not applied it.
+
+        :meta private:
+        """
         return Orientation(
             float(self.frames["turn"][frame].value), bool(self._manifest and self.frames["mirrored"][frame])
         )

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from chasefil.filaments.filament import Filament
+from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.preprocessing.flat_image import FlatImage
 
 #: Arcsec a pixel, of the BBSO and the GONG frames that each pair of numbers below was fitted to.
@@ -29,7 +30,7 @@ def reliability_of(filament: Filament, probability: np.ndarray, flat: FlatImage)
     }
     # A part that only a cube's wings show has no probability, and counts as barely found.
     sureness = logit(probability[filament.box][filament.mask].clip(0.5, _SUREST).mean(dtype=float))
-    odds = np.dot(list(map(here, _ODDS)), [1, np.log(area / 216), sureness])
+    odds = np.dot(list(map(here, _ODDS)), [1, np.log(area / SMALLEST_TRACKED), sureness])
     return values | {"confidence": min(float(expit(odds)), _SUREST)}
 
 

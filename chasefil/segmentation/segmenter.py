@@ -38,6 +38,22 @@ class FilamentSegmenter:
     use_spectra
         Whether to use a cube's wings to add filaments that are Doppler-shifted out of line centre, and to reject
         sunspots.
+
+    References
+    ----------
+    - Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9
+    - Ronneberger, Fischer & Brox (2015), arXiv:1505.04597, for the U-Net.
+
+    Examples
+    --------
+    >>> import chasefil
+    >>> from chasefil.simulation import SimulatedSun
+    >>> cube = SimulatedSun(filaments=3).scan(binning=8).cube()
+    >>> filaments = chasefil.FilamentSegmenter().detect(cube)
+    >>> len(filaments)
+    3
+    >>> filaments.to_table()["length"].unit
+    Unit("arcsec")
     """
 
     def __init__(self, weights: PathLike | None = None, *, device: str | None = None, use_spectra: bool = True) -> None:
@@ -118,7 +134,7 @@ class FilamentSegmenter:
         return catalog.with_values([reliability_of(filament, probability, flat) for filament in catalog])
 
     def train(
-        self, images: "Images", labels: "Labels", out: PathLike, *, fine_tune: bool = False, **options: Any
+        self, images: "Images", labels: "Labels", out: PathLike, *, fine_tune: bool = False, **options: object
     ) -> "History":
         """Train on labelled images, and write weights for ``FilamentSegmenter(out)``.
 
@@ -144,8 +160,8 @@ class FilamentSegmenter:
         """
         from chasefil.training import training  # which builds on this package, and which detection does not need
 
-        options = {"device": self.device, "start_from": self._detector.path if fine_tune else None} | options
-        return training.train(images, labels, out, **options)
+        settings: dict[str, Any] = {"device": self.device, "start_from": self._detector.path if fine_tune else None}
+        return training.train(images, labels, out, **settings | options)  # type: ignore[arg-type]
 
     def evaluate(self, images: "Images", labels: "Labels") -> "Scores":
         """Scores by pixel and by whole filament, on labelled images that it should not have been trained on.

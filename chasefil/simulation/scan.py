@@ -94,7 +94,12 @@ class SimulatedScan:
         return planes
 
     def image(self) -> GenericMap:
-        """The line-centre image."""
+        """The line-centre image.
+
+        Returns
+        -------
+        sunpy.map.GenericMap
+        """
         return self.disk.to_map(self._planes(np.zeros(1))[0], u.ct)
 
     @cached_property
@@ -104,7 +109,12 @@ class SimulatedScan:
         return np.rint(planes.clip(0, out=planes), out=planes).astype("i2")
 
     def cube(self) -> HalphaCube:
-        """The spectra as a cube in memory."""
+        """The spectra as a cube in memory.
+
+        Returns
+        -------
+        ~chasefil.HalphaCube
+        """
         meta = {
             **self.disk.cards,
             LIMB_CHECK: self.disk.limb_check,
@@ -115,7 +125,17 @@ class SimulatedScan:
         )
 
     def write(self, folder: PathLike) -> Path:
-        """Write the scan into a folder, laid out and named as a CHASE level-1 file, and give its path."""
+        """Write the scan into a folder, laid out and named as a CHASE level-1 file, and give its path.
+
+        Parameters
+        ----------
+        folder : path-like
+            It is made if need be.
+
+        Returns
+        -------
+        pathlib.Path
+        """
         disk, time = self.disk, self.disk.viewpoint.time
         header = fits.Header()
         header.update(TELESCOP="CHASE-HIS", SPECLINE="HA", BIN=round(disk.scale / chase.PLATE_SCALE))

@@ -106,8 +106,20 @@ class SimulatedSun:
     ) -> SimulatedScan:
         """The Sun as CHASE would see it, ``elapsed`` after the start.
 
-        ``binning`` 2 gives CHASE's usual 1.04 arcsec pixels. ``roll`` turns solar north anticlockwise from the top
-        of the detector, and ``offset`` moves the disk by (x, y) pixels.
+        Parameters
+        ----------
+        elapsed : Quantity, optional
+            A time; by default, none.
+        binning : int
+            Of the detector. 2 gives CHASE's usual 1.04 arcsec pixels.
+        roll : Quantity, optional
+            The angle of solar north, anticlockwise from the top of the detector.
+        offset : tuple of float
+            The pixels (x, y) by which the disk is moved.
+
+        Returns
+        -------
+        SimulatedScan
         """
         hours = 0 if elapsed is None else value_in(elapsed, u.hour, "elapsed", signed=True)
         start = given_time(self.start)

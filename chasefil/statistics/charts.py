@@ -7,6 +7,7 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 from astropy.time import Time
+from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from chasefil import __version__
@@ -18,7 +19,10 @@ class Statistic(QTable):
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, tuple[Any, str]], **meta: float) -> "Statistic":
-        """From each column's values and description."""
+        """From each column's values and description.
+
+        :meta private:
+        """
         table = cls({key: values for key, (values, _) in columns.items()})
         table.meta.update(meta, statistic=name, chasefil_version=__version__)
         for key, (_, description) in columns.items():
@@ -27,7 +31,7 @@ class Statistic(QTable):
             table["time"].format = "isot"
         return table
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: Axes | None = None) -> Axes:
         """Draw it.
 
         Parameters

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from astropy.table import QTable
+from matplotlib.axes import Axes
 
 from chasefil._util import plotting
 from chasefil._util.columns import Heading, make_table
@@ -34,7 +34,7 @@ class TrackingAccuracy:
     def __repr__(self) -> str:
         return f"<TrackingAccuracy {self.accuracy:.1%} over {self.table['sightings'].sum()} sightings>"
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: Axes | None = None) -> Axes:
         """Draw each true filament's sightings, and how many had the right identity.
 
         Parameters
@@ -65,6 +65,10 @@ def tracking_accuracy(true: Iterable[Hashable], found: Iterable[int]) -> Trackin
     true, found
         For each sighting, its true identity and its track. A filament's right track is its most usual one, unless
         that track follows another filament more often. Track 0 is never right.
+
+    Returns
+    -------
+    TrackingAccuracy
 
     Examples
     --------

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.files import whole_file
@@ -41,7 +42,11 @@ class Cutout:
 
 
 def cutouts_of(
-    sightings: Sequence[Sequence[Filament]], images: Iterable[Any], most: int | None = None, *, doppler: bool = False
+    sightings: Sequence[Sequence[Filament]],
+    images: Iterable[HalphaCube | GenericMap],
+    most: int | None = None,
+    *,
+    doppler: bool = False,
 ) -> list[Cutout]:
     """Of the images from a track's first sighting to the first after its last, in a field that holds all its moves."""
     seen = {pieces[0].disk.viewpoint.isot: pieces for pieces in sightings}

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import astropy.units as u
 import numpy as np
@@ -11,11 +10,13 @@ from astropy.coordinates import SkyCoord
 from astropy.table import QTable
 from astropy.time import Time
 from matplotlib.figure import Figure
+from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.columns import Heading, html_of, make_table
 from chasefil._util.files import PathLike, check_absent
 from chasefil._util.units import quantity_input
+from chasefil.cube import HalphaCube
 from chasefil.dynamics.oscillation import Oscillation, fit_oscillation
 from chasefil.dynamics.time_distance import TimeDistance, time_distance
 from chasefil.exceptions import InputError
@@ -73,6 +74,8 @@ class Track:
         Returns
         -------
         numpy.ndarray
+
+        :meta private:
         """
         return np.array(
             [pieces[0].disk.to_sky(np.vstack([one.pixels for one in pieces]).mean(0)) for pieces in self.sightings]
@@ -155,7 +158,7 @@ class Track:
             raise InputError("this track has no velocities; for images, use track.time_distance(...).fit_oscillation()")
         return fit_oscillation(table["time"], table["velocity"])
 
-    def plot_cutouts(self, images: Iterable[Any], most: int = 6) -> Figure:
+    def plot_cutouts(self, images: Iterable[HalphaCube | GenericMap], most: int = 6) -> Figure:
         """Draw up to ``most`` cut-outs that follow it, on one scale, from Maps or cubes in any order.
 
         The first image after its last sighting is shown too, where it would have been.
@@ -173,7 +176,9 @@ class Track:
         """
         return draw_cutouts(cutouts_of(self.sightings, images, most))
 
-    def movie(self, images: Iterable[Any], path: PathLike, *, rate: int = 5, overwrite: bool = False) -> Path:
+    def movie(
+        self, images: Iterable[HalphaCube | GenericMap], path: PathLike, *, rate: int = 5, overwrite: bool = False
+    ) -> Path:
         """Write an MP4 of cut-outs that follow it. For cubes, the Doppler map stands beside each, on one colour scale.
 
         Parameters
@@ -200,7 +205,7 @@ class Track:
     @quantity_input
     def time_distance(
         self,
-        images: Iterable[Any],
+        images: Iterable[HalphaCube | GenericMap],
         path: SkyCoord | None = None,
         width: u.Quantity[u.arcsec] = 5 * u.arcsec,
         *,

@@ -28,6 +28,23 @@ class FilamentTracker:
     method
         ``"overlap"`` matches shapes in coordinates that turn with the Sun, and remembers them across missed frames.
         ``"csrt"`` is Zheng et al.'s method, which carries a box around each group of pieces with OpenCV's CSRT.
+
+    References
+    ----------
+    - Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9
+    - Howard, Harvey & Forgach (1990), Sol. Phys. 130, 295, for the rotation law.
+    - Lukežič et al. (2017), arXiv:1611.08461, for CSRT.
+
+    Examples
+    --------
+    >>> import astropy.units as u
+    >>> import chasefil
+    >>> from chasefil.simulation import SimulatedSun
+    >>> sun, segmenter = SimulatedSun(filaments=3), chasefil.FilamentSegmenter()
+    >>> catalogs = [segmenter.detect(sun.scan(hours * u.hour, binning=8).image()) for hours in (0, 6, 12)]
+    >>> tracks = chasefil.FilamentTracker().track(catalogs)
+    >>> len(tracks), len(tracks[1].times)
+    (3, 3)
     """
 
     method: Literal["overlap", "csrt"] = "overlap"

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from astropy.table import QTable
+from matplotlib.axes import Axes
+from sunpy.map import GenericMap
 
 from chasefil._util import plotting
 from chasefil._util.columns import html_of, make_table
 from chasefil._util.files import PathLike
+from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
 from chasefil.filaments.columns import (
     CLASS_COLUMNS,
@@ -47,7 +50,7 @@ class Tracks:
         orientations: Mapping[int, str],
         method: str,
     ) -> None:
-        #: In order of time. Those of a `Run` are read from their files when they are first needed.
+        # In order of time. Those of a Run are read from their files when they are first needed.
         self.frames = frames
         self.method, self.edges, self._orientations = method, edges, orientations
         #: The track of each (frame, label) that has one.
@@ -105,15 +108,24 @@ class Tracks:
         return self.identities.get(Sighting(frame, label), 0)
 
     def names_in(self, frame: Frame) -> dict[int, int]:
-        """The identity of each label in one of `frames`."""
+        """The identity of each label in one of `frames`.
+
+        :meta private:
+        """
         return {filament.label: self.track_of(frame.number, filament.label) for filament in frame.filaments}
 
     def orientation_of(self, frame: Frame) -> str:
-        """Where the orientation of one of `frames` came from, as in the ``orientation`` column."""
+        """Where the orientation of one of `frames` came from, as in the ``orientation`` column.
+
+        :meta private:
+        """
         return self._orientations[frame.number]
 
     def rows(self) -> list[list[dict[str, Any]]]:
-        """For each of `frames`, the rows of `to_table` as plain values."""
+        """For each of `frames`, the rows of `to_table` as plain values.
+
+        :meta private:
+        """
         with self._census() as (census, frames):
             return [census.pooled(days, rows) for days, _, rows in frames]
 
@@ -181,7 +193,7 @@ class Tracks:
             raise InputError("there is no valid frame to draw")
         return self._valid[0].disk.wcs
 
-    def plot(self, axes: Any = None) -> Any:
+    def plot(self, axes: Axes | None = None) -> Axes:
         """Draw each track's path across the sky, on new WCS axes or on those of any Map.
 
         Parameters
@@ -205,7 +217,7 @@ class Tracks:
                 axes.text(*path[-1], f" {track.number}", color=line.get_color(), fontsize=7, transform=grid)
         return axes
 
-    def plot_step(self, step: int = 1, axes: Any = None) -> Any:
+    def plot_step(self, step: int = 1, axes: Axes | None = None) -> Axes:
         """Draw one step, counted in valid frames from 1: the filaments predicted, detected and matched.
 
         Parameters
@@ -240,7 +252,7 @@ class Tracks:
         axes.set_title(frame.viewpoint.isot)
         return axes
 
-    def save_movie(self, images: Iterable[Any], path: PathLike) -> Path:
+    def save_movie(self, images: Iterable[HalphaCube | GenericMap], path: PathLike) -> Path:
         """Write a GIF of the disk with its identities, from the frames' Maps or cubes in any order.
 
         Parameters

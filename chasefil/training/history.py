@@ -43,7 +43,17 @@ class History:
         return f"<History: step {self.best_step} of {self.curves['step'][-1]} kept in {self.path}; {summary}>"
 
     def plot(self, axes: Axes | None = None) -> Axes:
-        """Draw the learning curves, on new axes unless some are given."""
+        """Draw the learning curves.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         axes = plotting.plain_axes(axes)
         axes.plot(self.curves["step"], self.curves["training_loss"], ".-", label="Training")
         if self.validation:

@@ -56,6 +56,10 @@ class SpectralLabeler:
         The radius of the disk with which the rest are closed.
     seed
         Fixes the sample of spectra and K-means' start.
+
+    References
+    ----------
+    - MacQueen (1967), as given by Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9
     """
 
     classes: int = 30
@@ -88,7 +92,17 @@ class SpectralLabeler:
         return self._fit([spectra])._label(spectra)
 
     def fit(self, cubes: HalphaCube | Iterable[HalphaCube]) -> "SpectralClasses":
-        """Fit classes to one cube or several, to look at, choose among, save, and apply to other scans."""
+        """Fit classes to one cube or several, to look at, choose among, save, and apply to other scans.
+
+        Parameters
+        ----------
+        cubes : HalphaCube or iterable of HalphaCube
+            Scans of the disk.
+
+        Returns
+        -------
+        SpectralClasses
+        """
         return self._fit(map(_Spectra.of, [cubes] if isinstance(cubes, HalphaCube) else cubes))
 
     def _fit(self, scans: Iterable["_Spectra"]) -> "SpectralClasses":
@@ -232,7 +246,12 @@ class SpectralClasses:
         return disk.to_map(closed[reach + 1 : -reach - 1, reach + 1 : -reach - 1] * (spectra.pixels & ~spots))
 
     def plot(self) -> Figure:
-        """Draw each class's mean spectrum over the quiet Sun's; those taken for filaments are red."""
+        """Draw each class's mean spectrum over the quiet Sun's; those taken for filaments are red.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         rows = -(-len(self.centers) // 6)
         figure = plotting.new_figure(12, 1.6 * rows + 0.6)
         panels = figure.subplots(rows, 6, sharex=True, sharey=True, squeeze=False).ravel()
@@ -245,7 +264,13 @@ class SpectralClasses:
         return figure
 
     def save(self, path: PathLike) -> None:
-        """Write the classes as JSON, for `load`."""
+        """Write the classes as JSON, for `load`.
+
+        Parameters
+        ----------
+        path : path-like
+            The file to write.
+        """
         record = {"format_version": FORMAT_VERSION, "chasefil_version": __version__, "spectral_classes": asdict(self)}
         with whole_file(path) as partial:
             partial.write_text(json.dumps(record, default=np.ndarray.tolist))

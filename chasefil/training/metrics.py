@@ -49,7 +49,17 @@ class Scores:
         return f"<Scores, mean of {len(self.table)} images: {figures}>"
 
     def plot(self, axes: Axes | None = None) -> Axes:
-        """Draw each image's precision, recall and IoU, on new axes unless some are given."""
+        """Draw each image's precision, recall and IoU.
+
+        Parameters
+        ----------
+        axes : matplotlib.axes.Axes, optional
+            By default, those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
         axes = plotting.plain_axes(axes)
         positions = np.arange(len(self.table))
         for name, label, marker in (("precision", "Precision", "^"), ("recall", "Recall", "v"), ("iou", "IoU", "o")):

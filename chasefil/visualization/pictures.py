@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image
 from sunpy.map import GenericMap
 
 from chasefil._util.files import whole_file
+from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
 from chasefil.filaments.filament import Filament
 from chasefil.geometry.disk import Disk
@@ -20,7 +20,7 @@ FIELD = 2100.0  # arcsec across a picture of the whole disk
 OUTLINE, SPINE, TEXT, PROMINENCE = (0, 220, 255), (255, 70, 70), (255, 230, 80), (255, 150, 40)
 
 
-def images_at(times: Collection[str], images: Iterable[Any]) -> Iterator[tuple[str, GenericMap]]:
+def images_at(times: Collection[str], images: Iterable[HalphaCube | GenericMap]) -> Iterator[tuple[str, GenericMap]]:
     """Those of some Maps or cubes that were taken at the given times, as Maps. There must be one at least."""
     found = False
     for image in images:

@@ -112,3 +112,20 @@ def test_a_run_skips_white_light_and_names_a_negative(tmp_path):
     frames = chasefil.run(tmp_path / "in", tmp_path / "out", report=False, progress=False).frames
     assert list(frames["status"]) == ["ok", "failed", "skipped"]
     assert "invert it" in frames["reason"][1]
+
+
+@pytest.mark.parametrize(
+    ("angle", "offset", "width", "depth"), [(0, 0, 2, 0.25), (90, -150, 4, 0.4), (33, 200, 3, 0.15)]
+)
+def test_a_scan_line_is_divided_out_and_the_filaments_under_it_stay(plain, angle, offset, width, depth):
+    across = (ROWS - 528) * np.cos(np.radians(angle)) + (COLUMNS - 528) * np.sin(np.radians(angle)) - offset
+    flat = changed(plain, plain.data * (1 - depth * np.exp(-((across / width) ** 2))))
+    on_line = (abs(across) < width) & (plain.disk.mu() > 0.3)
+    assert np.quantile(abs(flat.relative / plain.relative - 1)[on_line], 0.99) < depth / 5
+    assert problems_of(flat) == []
+
+
+def test_a_straight_filament_of_a_solar_radius_is_no_scan_line(plain):
+    bar = (abs(ROWS - 600) < 3) & (abs(COLUMNS - 528) < 230)
+    flat = changed(plain, plain.data * np.where(bar, 0.6, 1))
+    assert np.median((flat.relative / plain.relative)[bar]) == pytest.approx(0.6, abs=0.01)
