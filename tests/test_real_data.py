@@ -1,8 +1,9 @@
-"""Checks on the real observations, and on full-size stand-in scans made from them by code outside the package."""
+"""Checks on the real observations, and on a full-size stand-in scan made from one by code outside the package."""
 
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import astropy.units as u
 import cv2
@@ -165,7 +166,10 @@ def test_a_real_frame_that_was_saved_turned_is_found_and_set_right(shared_data, 
 
 
 def test_a_full_size_stand_in_scan_in_the_old_layout(shared_data, tmp_path):
-    tools, image = shared_data.parent / "standins", shared_data / "chase/images/RSM20230119T004825_0000_HA.png"
+    tools, image = (
+        Path(__file__).parents[1] / "validation/standins",
+        shared_data / "chase/images/RSM20230119T004825_0000_HA.png",
+    )
     options = ["--layout", "old", "--pointing-error", "35", "--erupt", "-35"]
     subprocess.run([sys.executable, "-B", tools / "make_scan.py", image, tmp_path, *options], check=True)
     chasefil.run(tmp_path, tmp_path / "out", report=False, progress=False)

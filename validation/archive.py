@@ -1,14 +1,10 @@
-"""Statistics of a long run, beside what is published: ``python validation/archive.py RESULTS [ERUPTIONS.csv]``.
+"""Two years of BBSO's daily frames, beside what people have catalogued and published."""
 
-The manual's figures are for BBSO's daily frames of 2012 and 2013. ERUPTIONS.csv is McCauley et al.'s catalogue, with
-the columns ``start``, ``x``, ``y`` and ``type``.
-"""
-
-import argparse
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import astropy.units as u
@@ -21,6 +17,8 @@ from chasefil import statistics
 from chasefil.geometry.viewpoint import Viewpoint
 from chasefil.tracking.census import Census
 from chasefil.tracking.lives import Hour, Life
+from validation.samples import draw_samples
+from validation.setting import Setting, run, scored
 
 
 def chirality(run: chasefil.Run) -> Iterator[str]:
@@ -101,18 +99,31 @@ def kinds(run: chasefil.Run, eruptions: Path) -> Iterator[str]:
     yield f"Catalogued type and our kind: {dict(sorted(pairs.items()))}"
 
 
-def main() -> None:
-    """Print each figure."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("eruptions", type=Path, nargs="?")
-    options = parser.parse_args()
-    run = chasefil.Run(options.results)
-    for check in (chirality, prominences, returns, cycle):
-        print(*check(run), sep="\n")
-    if options.eruptions:
-        print(*kinds(run, options.eruptions))
+def continuity(run: chasefil.Run) -> Iterator[str]:
+    """Filaments over 150 arcsec long, within 50 degrees of the meridian, that have a valid frame on the next day."""
+    table, frames, kept = run.catalog, run.frames[run.frames["status"] == "ok"], []
+    for (frame, time), (after, later) in pairwise(zip(frames["frame"], frames["time"].mjd, strict=True)):
+        if later - time < 1.3:
+            rows = table[
+                (table["frame"] == frame) & (table["length"].value > 150) & (abs(table["longitude"].value) < 50)
+            ]
+            kept += np.isin(rows["track"], table["track"][table["frame"] == after]).tolist()
+    yield f"{sum(kept)} of {len(kept)} long filaments keep their track into the next day"
 
 
-if __name__ == "__main__":
-    main()
+def orientations(run: chasefil.Run) -> Iterator[str]:
+    """What became of the frames."""
+    frames = run.frames
+    yield f"Frames: {dict(Counter(frames['status'].tolist()))}, {dict(Counter(frames['orientation'].tolist()))}"
+    yield f"Turned: { {row['time'].isot[:10]: round(row['turn'].value) for row in frames if row['turn'].value} }"
+
+
+def archive(setting: Setting) -> Iterator[str]:
+    """All of it, and sheets of samples to look at."""
+    result = run(setting.files("archive/bbso/*"), setting.work)
+    for name in ("eruptions", "chirality"):
+        yield f"{name}: {scored(name, result.folder, setting.files(f'catalogues/{name}.csv')[0])}"
+    for check in (orientations, continuity, chirality, prominences, returns, cycle):
+        yield from check(result)
+    yield from kinds(result, setting.data / "catalogues/eruptions.csv")
+    yield f"Samples to look at: {', '.join(map(str, draw_samples(result)))}"

@@ -1,18 +1,15 @@
-"""Check the detector on real frames that it was not trained on: ``python validation/detection.py DATA [CHECK...]``.
+"""The detector, on real frames that it was not trained on."""
 
-DATA holds the folders that are named below. All the checks take about ten minutes on one core.
-"""
-
-import argparse
-import tempfile
-from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 import chasefil
+from chasefil.training.metrics import score
+from validation.setting import Setting, spread
 
 Picture = np.ndarray
 #: Frames of months that are kept out of training: every so many of those that match.
@@ -70,66 +67,63 @@ def total_area(catalog: chasefil.FilamentCatalog) -> float:
     return float(sum(filament.area.value for filament in catalog))
 
 
-def alterations(data: Path, segmenter: chasefil.FilamentSegmenter) -> None:
-    """Total area of altered frames over that of the plain ones. A star marks a suspect frame."""
-    print(" " * 24, *(f"{name:>9}" for name in ALTERATIONS))
-    ratios = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for path in (path for pattern, step in UNSEEN.items() for path in sorted(data.glob(pattern))[::step]):
-            plain, picture = segmenter.detect(chasefil.read_image(path)), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-            copy, catalogs = Path(scratch) / f"{path.stem}.png", []
-            for alter in ALTERATIONS.values():
-                cv2.imwrite(str(copy), alter(picture).round().clip(0, 255).astype("u1"))
-                catalogs.append(segmenter.detect(chasefil.read_image(copy)))
-            ratios.append([total_area(one) / total_area(plain) for one in catalogs])
-            cells = (
-                f"{ratio:8.2f}{'*' if one.problems else ' '}" for ratio, one in zip(ratios[-1], catalogs, strict=True)
-            )
-            print(f"{path.stem[-24:]:24}", *cells, f"of {total_area(plain):.0f} arcsec2", flush=True)
-    print(f"{'median':24}", *(f"{ratio:8.2f} " for ratio in np.median(ratios, axis=0)))
-    print(f"{'within 10 %':24}", *(f"{count:8d} " for count in (abs(np.array(ratios) - 1) <= 0.1).sum(0)))
+def alterations(setting: Setting) -> Iterator[str]:
+    """Total area of altered frames over that of the plain ones."""
+    segmenter, ratios, suspect = chasefil.FilamentSegmenter(), defaultdict(list), Counter()
+    for path in (path for pattern, step in UNSEEN.items() for path in setting.files(pattern)[::step]):
+        plain, picture = segmenter.detect(chasefil.read_image(path)), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        for name, alter in ALTERATIONS.items():
+            pixels = alter(picture).round().clip(0, 255)[::-1]
+            altered = segmenter.detect(chasefil.read_image((pixels, {}), date=plain.time))
+            ratios[name].append(total_area(altered) / total_area(plain))
+            suspect[name] += bool(altered.problems)
+    for name, own in ratios.items():
+        within = np.count_nonzero(abs(np.array(own) - 1) <= 0.1)
+        yield f"{name}: {spread(own)}; {within} of {len(own)} within 10 %, {suspect[name]} suspect"
 
 
-def enhanced(data: Path, segmenter: chasefil.FilamentSegmenter) -> None:
+def enhanced(setting: Setting) -> Iterator[str]:
     """Total area of BBSO's enhanced frames over that of the same exposures, plain."""
-    for path in sorted(data.glob("enhanced/*")):
-        plain = data / "bbso/2015-08-pairs" / path.name.replace("_fr_", "_fl_")
+    segmenter, ratios = chasefil.FilamentSegmenter(), []
+    for path in setting.files("enhanced/*"):
+        plain = setting.data / "bbso/2015-08-pairs" / path.name.replace("_fr_", "_fl_")
         ours, theirs = (segmenter.detect(chasefil.read_image(one)) for one in (path, plain))
-        print(path.stem, f"{total_area(ours) / total_area(theirs):.3f}", *ours.problems, *theirs.problems, flush=True)
+        if not (ours.problems or theirs.problems):
+            ratios.append(total_area(ours) / total_area(theirs))
+    yield f"{spread(ratios)}; {np.count_nonzero(abs(np.array(ratios) - 1) <= 0.05)} of {len(ratios)} within 5 %"
 
 
-def labelled(data: Path, segmenter: chasefil.FilamentSegmenter) -> None:
-    """Scores against other people's masks, and what becomes of each frame."""
-    for folder in sorted(data.glob("labelled/*")):
-        print(folder.name, segmenter.evaluate(folder / "images", folder / "labels"))
-        print(statuses(sorted(folder.glob("images/*")), segmenter), flush=True)
+def labelled(setting: Setting) -> Iterator[str]:
+    """Scores against other people's masks."""
+    for folder in setting.files("labelled/*"):
+        yield f"{folder.name}: {chasefil.FilamentSegmenter().evaluate(folder / 'images', folder / 'labels')}"
 
 
-def statuses(paths: list[Path], segmenter: chasefil.FilamentSegmenter) -> Counter[str]:
-    """How many frames are ok, suspect and refused."""
-    counts: Counter[str] = Counter()
-    for path in paths:
-        try:
-            # The date sets only the plate scale, and some of these pictures have none.
-            catalog = segmenter.detect(chasefil.read_image(path, date="2015-04-04T12:00"))
-            counts["suspect" if catalog.problems else "ok"] += 1
-        except chasefil.ChasefilError:
-            counts["refused"] += 1
-    return counts
-
-
-def judged(data: Path, segmenter: chasefil.FilamentSegmenter) -> None:
-    """What becomes of spoiled, foreign and unevenly lit frames."""
-    for folder in ("gong/spoiled", "gong/good", "not-halpha", "onset", "amateur"):
-        print(folder, statuses(sorted((data / folder).iterdir()), segmenter), flush=True)
-
-
-if __name__ == "__main__":
-    checks = {check.__name__: check for check in (alterations, enhanced, labelled, judged)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=", ".join(checks))
-    parser.add_argument("--weights")
-    arguments = parser.parse_args()
-    for name in arguments.checks or checks:
-        checks[name](arguments.data, chasefil.FilamentSegmenter(arguments.weights))
+def folds(setting: Setting) -> Iterator[str]:
+    """Scores on CHASE, of the folds before and after training for agreement, and of the published masks."""
+    ious = {}
+    for stem in ("morden", "teacher", "default"):
+        cases, limb, found = [], np.zeros((2, 2)), []
+        for path, weights in setting.held_out(stem):
+            image = chasefil.read_image(path)
+            true, published = (
+                cv2.imread(str(path.parents[1] / folder / path.name), cv2.IMREAD_GRAYSCALE)[::-1] > 0
+                for folder in ("labels", "morden")
+            )
+            mask = published if stem == "morden" else chasefil.FilamentSegmenter(weights).detect(image).to_mask()
+            cases.append((path.stem, mask, true))
+            (x, y), (rows, columns) = image.wcs.world_to_pixel_values(0, 0), np.indices(true.shape)
+            outer = np.hypot(columns - x, rows - y) * image.scale[0].value > 0.95 * image.meta["ha_limb"]
+            limb += [[(mask & true)[part].sum(), (mask | true)[part].sum()] for part in (outer, ~outer)]
+            pieces = ndimage.label(true, np.ones((3, 3)))[0]
+            sizes = np.bincount(pieces.ravel())
+            covered = np.bincount(pieces[mask], minlength=len(sizes))
+            found += zip(sizes[1:] * image.scale[0].value ** 2, (2 * covered >= sizes)[1:], strict=True)
+        scores, (areas, is_found) = score(cases), np.array(found).T
+        ious[stem], sizes = np.array(scores.table["iou"]), np.digitize(areas, [300, 1000])
+        yield f"{stem}: {scores}"
+        yield "  IoU beyond 0.95 R {:.2f}, and within {:.2f}".format(*limb[:, 0] / limb[:, 1])
+        shares = np.bincount(sizes, is_found) / np.bincount(sizes)
+        yield f"  pieces found, under 300 arcsec2, to 1,000, and over: {shares.round(2)}"
+    change = ious["default"] - ious["teacher"]
+    yield f"Training for agreement changes IoU by {change.mean():+.3f} ± {change.std(ddof=1) / len(change) ** 0.5:.3f}"

@@ -1,9 +1,5 @@
-"""Move one filament of a real image, and measure it: ``python validation/motion.py IMAGE [CHECK ...]``.
+"""One filament of a real CHASE image is lifted off and moved. The scene is real, and the motion is made up."""
 
-The manual's figures are for CHASE's line-centre images. The scene is real, and the motion is made up.
-"""
-
-import argparse
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +14,7 @@ from sunpy.map import GenericMap
 import chasefil
 from chasefil.geometry.rotation import carried
 from chasefil.geometry.viewpoint import Viewpoint
+from validation.setting import Setting, run
 
 CADENCE = 72.0  # seconds
 
@@ -25,9 +22,10 @@ CADENCE = 72.0  # seconds
 class Scene:
     """An image whose largest filament can be lifted off and moved."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, weights: Path) -> None:
         self.image = chasefil.read_image(path)
-        self.catalog = chasefil.FilamentSegmenter().detect(self.image)
+        self.segmenter = chasefil.FilamentSegmenter(weights)
+        self.catalog = self.segmenter.detect(self.image)
         self.disk, data = self.catalog.disk, self.image.data.astype("f4")
         self.filament = max(
             self.catalog, key=lambda one: one.area * (abs(one.position.Tx.arcsec) + abs(one.position.Ty.arcsec) < 950)
@@ -55,13 +53,13 @@ class Scene:
         return replace(self.disk, viewpoint=view).to_map(data)
 
 
-def oscillations(scene: Scene) -> Iterator[str]:
+def swaying(scene: Scene) -> Iterator[str]:
     """A sway of 3 arcsec every 20 minutes, seen in two orbits; and no sway."""
     track = chasefil.Track(1, ((scene.filament,),))
     seconds, random = np.r_[0:25, 79:104] * CADENCE, np.random.default_rng(0)
     path = track.time_distance([scene.image]).path
     across = np.diff([path.Tx.arcsec, path.Ty.arcsec])[:, 0] / 120
-    for amplitude, jitter in ((3, 0), (3, 5), (0, 0), (0, 5)):
+    for amplitude, jitter in ((3, 0), (3, 5), (0, 5)):
         sway = amplitude * np.sin(2 * np.pi * seconds / 1200)
         maps = [
             scene.at(t, s * across, random.normal(0, jitter, 2) * (t > 0)) for t, s in zip(seconds, sway, strict=True)
@@ -74,9 +72,9 @@ def oscillations(scene: Scene) -> Iterator[str]:
             yield f"No sway, {jitter} px of jitter: {sum(found)} of {len(found)} significant"
 
 
-def eruptions(scene: Scene) -> Iterator[str]:
+def erupting(scene: Scene) -> Iterator[str]:
     """The filament takes off across the sky after three frames, towards disk centre."""
-    segmenter, middle = chasefil.FilamentSegmenter(), scene.disk.to_sky(scene.filament.pixels.mean(0))
+    segmenter, middle = scene.segmenter, scene.disk.to_sky(scene.filament.pixels.mean(0))
     direction = -middle / np.hypot(*middle)
     for speed in (30, 100, 300, 600):
         travel = np.maximum(np.arange(12) - 2, 0) * CADENCE * speed / scene.disk.viewpoint.kilometres_per_arcsec
@@ -100,25 +98,22 @@ def eruptions(scene: Scene) -> Iterator[str]:
         yield f"{speed} km/s: track {track.number} in {len(track.sightings)} of 12 frames, {found}, {events}"
 
 
-def rotation(scene: Scene) -> Iterator[str]:
-    """An hour at one frame a minute."""
-    segmenter = chasefil.FilamentSegmenter()
-    tracks = chasefil.FilamentTracker().track(segmenter.detect(scene.at(60 * step, np.zeros(2))) for step in range(60))
-    yield f"A Sun that only rotates: {dict(Counter(tracks.events['event'].tolist()))}"
+def oscillations(setting: Setting) -> Iterator[str]:
+    """In one image."""
+    yield from swaying(Scene(*setting.held_out()[0]))
 
 
-def main() -> None:
-    """Print each figure."""
-    checks = {check.__name__: check for check in (oscillations, eruptions, rotation)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("image", type=Path)
-    parser.add_argument("checks", nargs="*", help=f"any of {', '.join(checks)}; by default, all")
-    options = parser.parse_args()
-    scene = Scene(options.image)
-    for name in options.checks or checks:
-        for line in checks[name](scene):
-            print(line, flush=True)
+def eruptions(setting: Setting) -> Iterator[str]:
+    """In four images."""
+    for index in (0, 4, 5, 9):
+        yield from erupting(Scene(*setting.held_out()[index]))
 
 
-if __name__ == "__main__":
-    main()
+def rotation(setting: Setting) -> Iterator[str]:
+    """An hour at one frame a minute, and ONSET's real frames, which span 15 minutes."""
+    scene = Scene(*setting.held_out()[1])
+    catalogs = (scene.segmenter.detect(scene.at(60 * step, np.zeros(2))) for step in range(60))
+    events = chasefil.FilamentTracker().track(catalogs).events
+    yield f"A Sun that only rotates: {dict(Counter(events['event'].tolist()))}"
+    result = run(setting.files("onset/*"), setting.work, time_pattern="%Y%m%d%H%M%Sf")
+    yield f"ONSET: {dict(Counter(result.events['event'].tolist()))}"

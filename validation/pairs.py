@@ -1,10 +1,5 @@
-"""Compare real frames a few hours apart: ``python validation/pairs.py FOLDER``.
+"""Real frames a few hours apart: how many filaments are in both, and whether the errors and confidences hold."""
 
-It prints how many filaments are in both frames, how much they change, and whether the stated errors and confidences
-hold. The manual's figures are for BBSO's frames of August 2015.
-"""
-
-import argparse
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
@@ -16,6 +11,7 @@ from scipy.spatial import KDTree
 
 import chasefil
 from chasefil.geometry.rotation import carried
+from validation.setting import Setting
 
 HOURS = (0.9, 4.3)
 #: Two filaments are one if this share of the pixels of either lies within so many arcsec of the other.
@@ -43,10 +39,10 @@ def groups_of(first: chasefil.FilamentCatalog, second: chasefil.FilamentCatalog)
         yield [[(first, second)[side][i].measurements() for s, i in nodes if s == side] for side in (0, 1)]
 
 
-def paired(folder: Path, weights: str | None) -> list[list[list[Row]]]:
-    """The groups of all pairs of sound frames."""
-    segmenter = chasefil.FilamentSegmenter(weights)
-    catalogs = [segmenter.detect(chasefil.read_image(path)) for path in sorted(folder.iterdir())]
+def paired(paths: list[Path]) -> list[list[list[Row]]]:
+    """The groups of all pairs of valid frames."""
+    segmenter = chasefil.FilamentSegmenter()
+    catalogs = [segmenter.detect(chasefil.read_image(path)) for path in paths]
     return [
         group
         for first, second in combinations([one for one in catalogs if not one.problems], 2)
@@ -55,11 +51,12 @@ def paired(folder: Path, weights: str | None) -> list[list[list[Row]]]:
     ]
 
 
-def report(groups: list[list[list[Row]]]) -> None:
-    """Print the figures."""
+def pairs(setting: Setting) -> Iterator[str]:
+    """From BBSO's frames of August 2015."""
+    groups = paired(setting.files("bbso/2015-08-pairs/*"))
     found = [(row, bool(group[1 - side])) for group in groups for side in (0, 1) for row in group[side]]
     small = [again for row, again in found if SMALL <= row["area"] <= LARGE]
-    print(f"{np.mean(small):.1%} of {len(small)} filaments of {SMALL} to {LARGE} arcsec2 are in both frames")
+    yield (f"{np.mean(small):.1%} of {len(small)} filaments of {SMALL} to {LARGE} arcsec2 are in both frames")
     both = [group for group in groups if all(group)]
     areas = np.array([[sum(row["area"] for row in side) for side in group] for group in both]).mean(1)
     for name in ("area", "length"):
@@ -70,18 +67,13 @@ def report(groups: list[list[list[Row]]]) -> None:
         changes = abs(values[:, 0] - values[:, 1])
         for size, chosen in (("large", areas > LARGE), ("small", areas <= LARGE)):
             stated = chosen & np.isfinite(errors)
-            print(
+            yield (
                 f"{name} of {chosen.sum()} {size} ones changes by {np.median((changes / values.mean(1))[chosen]):.1%} "
                 f"in the median; {(changes <= errors)[stated].sum() / max(stated.sum(), 1):.0%} within their errors"
             )
     confidence, again = np.array([(row.get("confidence", np.nan), again) for row, again in found]).T
     for low, high in ((0, 0.6), (0.6, 0.8), (0.8, 0.95), (0.95, 1)):
         if (chosen := (confidence > low) & (confidence <= high)).any():
-            print(f"{chosen.sum()} with confidence {confidence[chosen].mean():.2f}: {again[chosen].mean():.0%} in both")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--weights")
-    report(paired(**vars(parser.parse_args())))
+            yield (
+                f"{chosen.sum()} with confidence {confidence[chosen].mean():.2f}: {again[chosen].mean():.0%} in both"
+            )

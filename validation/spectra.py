@@ -1,12 +1,11 @@
-"""Check the cloud model on a real FISS raster: ``python validation/spectra.py FOLDER``.
+"""The cloud model, on the real FISS raster that comes with the fisspy package.
 
-FOLDER holds ``FISS_20140603_170841_A1_c.fts`` and ``..._p.fts``, the sample raster of the fisspy package. No truth is
-known for its fibrils, so known clouds are laid over its real spectra, and fits with different backgrounds are compared.
+No truth is known for its fibrils, so known clouds are laid over its real spectra, and fits with different backgrounds
+are compared.
 """
 
-import argparse
-import time
-from itertools import combinations
+from collections.abc import Iterator
+from itertools import combinations, product
 from pathlib import Path
 
 import astropy.units as u
@@ -15,9 +14,10 @@ import sunpy.map
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.wcs import WCS
-from scipy import ndimage
+from scipy import ndimage, optimize
 
 import chasefil
+from validation.setting import Setting
 
 REST, LIGHT = 6562.817, 299792.458
 PIXEL = 0.16  # arcsec
@@ -135,7 +135,7 @@ def coarse_channels(spectra: np.ndarray, offsets: np.ndarray, width: int, count:
     return ", ".join(parts)
 
 
-def two_clouds(spectra: np.ndarray, offsets: np.ndarray, real: bool) -> str:
+def pairs_of_clouds(spectra: np.ndarray, offsets: np.ndarray, real: bool) -> str:
     """With noise like CHASE's, over the real spectra or over their mean."""
     quiet, random = kinds(spectra, offsets)[1], np.random.default_rng(2)
     mean = spectra[:, quiet].mean(1)
@@ -152,8 +152,7 @@ def two_clouds(spectra: np.ndarray, offsets: np.ndarray, real: bool) -> str:
             cloudy[:, mask] = behind(cloudy[:, mask], offsets, offsets[mean.argmin()] + velocity * REST / LIGHT, *rest)
         cloudy, centers = binned(cloudy[abs(offsets) < 2.8], offsets[abs(offsets) < 2.8], 3)
         cube = cube_of(cloudy + random.normal(0, 0.003 * mean.max(), cloudy.shape), centers, 1.04)
-        start, fit = time.perf_counter(), model.fit(cube, mask)
-        rate = mask.sum() / (time.perf_counter() - start)
+        fit = model.fit(cube, mask)
         found = [one.velocity.data[mask] for one in fit.components]
         part = f"{apart} km/s apart: {np.isfinite(found).all(0).mean():.1%} split"
         if apart:
@@ -162,27 +161,57 @@ def two_clouds(spectra: np.ndarray, offsets: np.ndarray, real: bool) -> str:
             )
             flagged = np.mean(chasefil.CloudModel().fit(cube, mask).flags.data[mask] > 0)
             part += ", errors {:.2f} and {:.2f} km/s".format(*errors) + f", default flags {flagged:.0%}"
-        parts.append(f"{part}, {rate:,.0f} spectra/s")
+        parts.append(part)
     return "\n  ".join(parts)
 
 
-def main() -> None:
-    """Print each figure."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    spectra, offsets = read_fiss(parser.parse_args().folder)
+def clouds(setting: Setting) -> Iterator[str]:
+    """With the raster's own pixels, and with CHASE's."""
+    spectra, offsets = read_fiss(setting.data / "spectra")
     for scale in (PIXEL, 1.04):
-        for width in (1, 3):
-            for background in ("ring", "region"):
-                figures = known_clouds(spectra, offsets, width, scale, background)
-                print(f"{scale}″ pixels, {width * 0.0192:.3f} Å channels, {background}: {figures}")
-        print(f"Fibrils at {scale}″: {fibrils(spectra, offsets, scale)}")
+        for width, background in product((1, 3), ("ring", "region")):
+            figures = known_clouds(spectra, offsets, width, scale, background)
+            yield f"{scale}″ pixels, {width * 0.0192:.3f} Å channels, {background}: {figures}"
+        yield f"Fibrils at {scale}″: {fibrils(spectra, offsets, scale)}"
+
+
+def channels(setting: Setting) -> Iterator[str]:
+    """As filter instruments have them."""
+    spectra, offsets = read_fiss(setting.data / "spectra")
     for width, count in ((13, 99), (21, 99), (26, 99), (13, 7), (21, 7), (21, 5), (26, 5)):
-        print(f"Up to {count} channels of {width * 0.0192:.2f} Å: {coarse_channels(spectra, offsets, width, count)}")
+        yield f"Up to {count} channels of {width * 0.0192:.2f} Å: {coarse_channels(spectra, offsets, width, count)}"
+
+
+def two_clouds(setting: Setting) -> Iterator[str]:
+    """Over the mean spectrum, and over the real ones."""
     for real in (False, True):
-        print(f"Two clouds over {'real spectra' if real else 'the mean spectrum'}:")
-        print(" ", two_clouds(spectra, offsets, real))
+        figures = pairs_of_clouds(*read_fiss(setting.data / "spectra"), real)
+        yield f"Over {'real spectra' if real else 'the mean spectrum'}:\n  {figures}"
 
 
-if __name__ == "__main__":
-    main()
+def minima(setting: Setting) -> Iterator[str]:
+    """The paper's preset beside scipy's solver, on real fibrils; and the default on computed non-LTE spectra."""
+    spectra, offsets = read_fiss(setting.data / "spectra")
+    (mask, quiet), near = kinds(spectra, offsets), abs(offsets) < 2.2
+    spectra, offsets = spectra[near], offsets[near]
+    mask &= np.random.default_rng(0).random(mask.shape) < 750 / mask.sum()
+    light = spectra[:, quiet].mean(1)[:, None]
+    fit = chasefil.CloudModel(preset="paper").fit(cube_of(spectra, offsets), mask, background=light[:, 0])
+
+    def misfit(cloud: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        return (behind(light, offsets, *cloud)[:, 0] - seen) / light[:, 0]
+
+    start, bounds = [0, 1, 0.8 * light.min(), 0.5], ([-2.18, 0, 0, 0.01], [2.18, 10, np.inf, 3])
+    costs = [
+        optimize.least_squares(misfit, start, bounds=bounds, x_scale="jac", args=[one]).cost
+        for one in spectra[:, mask].T
+    ]
+    as_good = 0.5 * len(offsets) * fit.residual.data[mask] ** 2 <= 1.001 * np.array(costs)
+    yield f"scipy's minimum, to 0.1 %, or a better one at {as_good.sum()} of {len(costs)} pixels"
+
+    models = np.load(setting.files("spectra/promweaver_filaments.npz")[0])
+    cube, thin = cube_of(models["intensity"].T[:, None], models["dlambda_A"]), models["tau0"] <= 2
+    fit = chasefil.CloudModel().fit(cube, np.ones(cube.shape[1:]), background=models["background"])
+    velocity = abs(fit.velocity.data[0] - models["v_kms_redshift_positive"])[thin].max()
+    depth = abs(fit.optical_depth.data[0] / models["tau0"] - 1)[thin].max()
+    yield f"{thin.sum()} non-LTE spectra: velocity within {velocity:.2f} km/s, and optical depth within {depth:.0%}"

@@ -12,6 +12,7 @@ from chasefil._util.boxes import grown
 from chasefil._util.units import SQUARE_ARCSEC, check_settings, value_in
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import InputError
+from chasefil.filaments.curves import left_of, principal_axis
 from chasefil.filaments.filament import Filament
 from chasefil.prominences.catalog import Prominences
 from chasefil.prominences.lines import lines_of
@@ -19,6 +20,9 @@ from chasefil.prominences.sky import search_sky
 from chasefil.readers.observations import disk_of, image_of, pixels_of_map
 
 GAP = 12.0  # arcsec: pieces this close are one prominence
+#: A faulty place on a slit, or the edge of a field, draws a line that strays by under so many arcsec (rms) from straight,
+#: is so many times longer than wide, and ends so many arcsec up. Only a low hedge along the limb is as straight.
+RULED_STRAYING, RULED_ELONGATION, RULED_HEIGHT = 3.0, 6.0, 60.0
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,8 @@ class ProminenceFinder:
         mask, state = search_sky(pixels_of_map(image), disk)
         found = [Filament.of_pixels(0, pixels, disk) for pixels in _groups(mask, GAP / 2 / disk.scale)]
         least = value_in(self.min_area, SQUARE_ARCSEC, "min_area")
-        found = sorted((one for one in found if one.area.value >= least), key=lambda one: -one.area.value)
+        found = [one for one in found if one.area.value >= least and not _is_ruled(one)]
+        found.sort(key=lambda one: -one.area.value)
         lines = [{}] * len(found) if cube is None else lines_of(cube, found, mask)
         pairs = enumerate(zip(found, lines, strict=True), 1)
         # A sky that is clipped to black still shows bright prominences. One that shows nothing at all says nothing.
@@ -90,3 +95,10 @@ def _groups(mask: np.ndarray, reach: float) -> Iterator[np.ndarray]:
         owners = groups.take(pixels)
         for group in np.unique(owners):
             yield np.stack(np.divmod(pixels[owners == group], mask.shape[1])[::-1], 1)
+
+
+def _is_ruled(piece: Filament) -> bool:
+    sky = piece.disk.to_sky(piece.pixels)
+    axis, elongation = principal_axis(sky)
+    is_straight = elongation > RULED_ELONGATION and np.std(sky @ left_of(axis)) < RULED_STRAYING
+    return bool(is_straight and np.hypot(*sky.T).max() > piece.disk.limb + RULED_HEIGHT)

@@ -26,6 +26,7 @@ LARGE, MOST = 1000.0, 0.6
 #: Arcsec² a day. Filaments smaller than this, times the pause between two frames, seldom outlast the pause.
 TURNOVER = 650.0
 RECENT_DAYS = 3 / 24  # longer than an eruption takes, so that one seen in many small steps is still one loss
+SLIGHT_TURN_DAYS = 1 / 24  # in which μ at the limb changes by 0.01
 #: A filament erupts if this share of it moves faster than so many km/s, which flows in a quiescent one do not reach.
 ERUPTING_SHARE, ERUPTING_SPEED = 0.3, 20.0
 #: Across the sky it must cover this many arcsec, which is more than seeing shifts it, within this many days.
@@ -164,7 +165,9 @@ class Chronicle:
             footprint = self._footprint(track, first)
             before = Place(footprint, self._frame(first - 1))
             if before.where == "east":
-                yield self._event("rotated_in", track, first, first)
+                # In less time the Sun has hardly turned, and the detector has only just caught it.
+                if self._days(self._watch_back(first), first) >= SLIGHT_TURN_DAYS:
+                    yield self._event("rotated_in", track, first, first)
             elif not before.is_occupied and (since := self._filled_since(footprint, first)) is not None:
                 yield self._event("formed", track, since, first)
 

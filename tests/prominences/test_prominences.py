@@ -88,3 +88,9 @@ def test_a_field_that_cuts_the_disk_keeps_what_it_shows(cut):
     found = ProminenceFinder().detect(sky_map(picture(*drawn)[cut], SCALE, (columns, rows)))
     assert np.any(drawn, 0)[cut][found.to_mask()].mean() > 0.8
     assert len(found) >= sum(one[cut].sum() == one.sum() for one in drawn) - 2
+
+
+def test_a_bright_column_of_the_detector_is_no_prominence():
+    column = (abs(X + 361.5) < 4) & (RADIUS < LIMB + 160)
+    table = ProminenceFinder().detect(sky_map(picture(column, block(270, 100, 0.6)), SCALE)).to_table()
+    assert table["position_angle"].value == pytest.approx([270], abs=0.3)

@@ -219,6 +219,12 @@ def test_the_limb_is_no_disappearance():
     assert sorted(name for name, *_ in events(tracks)) == ["rotated_in", "rotated_out"]
 
 
+def test_a_filament_that_is_first_caught_at_the_limb_after_minutes_has_not_rotated_in():
+    tracks = FilamentTracker().track(frame(step / 60, A, (-82, -72, 10) if step > 3 else None) for step in range(8))
+    assert len(tracks) == 2
+    assert events(tracks) == []
+
+
 def test_a_suspect_frame_a_gap_and_a_lost_region_are_no_disappearance():
     before = [frame(hour, A, B) for hour in range(3)]
     cloudy = FilamentTracker().track([*before, frame(3, None, B, problems=("cloud",))])

@@ -1,0 +1,1 @@
+"""The checks behind the figures in the manual; see ``python -m validation --help``."""
