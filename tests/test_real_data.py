@@ -17,6 +17,7 @@ from PIL import Image
 from scipy import ndimage, optimize
 
 import chasefil
+from chasefil.geometry.limb import fit_limb
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.preprocessing.quality import problems_of
 
@@ -51,6 +52,12 @@ def test_the_gong_limb_lies_at_900_pixels(shared_data):
         image = chasefil.read_image(path)
         assert image.meta["ha_limb"] / image.scale[0].value == pytest.approx(900, abs=4)
         assert u.Quantity(image.reference_pixel).value == pytest.approx([1023, 1023], abs=2)
+
+
+def test_a_squeezed_gong_picture_gives_its_limb_and_not_its_field_stop(shared_data):
+    for path in files_in(shared_data, "gong/good/*")[:5:4]:
+        squeezed = cv2.resize(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE), (2048, 1024), interpolation=cv2.INTER_AREA)
+        assert fit_limb(squeezed).ellipse.radius == pytest.approx(900 / np.sqrt(2), abs=4)
 
 
 def test_chase_pictures_get_the_instruments_plate_scale(shared_data):

@@ -36,7 +36,9 @@ def moved(plain: GenericMap, altered: np.ndarray) -> float:
     sky = plain.meta["ha_limb"] / 3600 * np.array([np.cos(angles), np.sin(angles)])
     x, y = plain.wcs.world_to_pixel_values(*sky)
     found = np.array(image.wcs.pixel_to_world_values(x, (y + 0.5) * len(altered) / len(plain.data) - 0.5))
-    return float(3600 * np.hypot(*((found - sky + 180) % 360 - 180)).max())
+    # An array does not name its instrument, whose limb may lie higher.
+    found = ((found + 180) % 360 - 180) * plain.meta["ha_limb"] / image.meta["ha_limb"]
+    return float(3600 * np.hypot(*(found - sky)).max())
 
 
 def limbs(setting: Setting) -> Iterator[str]:

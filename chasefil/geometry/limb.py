@@ -111,7 +111,7 @@ def _edge_points(picture: np.ndarray) -> np.ndarray:
 
 
 def _rough_ellipses(points: np.ndarray, model: type[Ellipse], shape: tuple[int, ...]) -> Iterator[Ellipse]:
-    """Up to three ellipses along which many of the points lie."""
+    """A few ellipses along which many of the points lie."""
 
     def could_be_the_sun(ellipse: Ellipse, _: np.ndarray | None = None) -> bool:
         return 0.1 * min(shape) < ellipse.radius < 1.5 * max(shape) and ellipse.ovalness < MOST_OVAL
@@ -129,6 +129,11 @@ def _rough_ellipses(points: np.ndarray, model: type[Ellipse], shape: tuple[int, 
         if found is None or inliers.sum() < fewest or not could_be_the_sun(found):
             return
         yield found
+        if model is Ellipse:  # five points are seldom drawn from the limb where a field stop's edge is the stronger
+            counts, edges = np.histogram(found.distances(points), 9, (0.8, 0.98))
+            if counts.max() >= max(fewest, inliers.sum() // 4):
+                size = edges[counts.argmax()] + 0.01
+                yield found.transformed(size * np.eye(2), (1 - size) * found.center)
         # What rivals a limb is a ring near it, not the features well inside.
         points, fewest = points[~inliers & (found.distances(points) > 0.8)], max(fewest, inliers.sum() // 2)
 

@@ -20,9 +20,9 @@ from chasefil.prominences.sky import search_sky
 from chasefil.readers.observations import disk_of, image_of, pixels_of_map
 
 GAP = 12.0  # arcsec: pieces this close are one prominence
-#: A faulty place on a slit, or the edge of a field, draws a line that strays by under so many arcsec (rms) from straight,
-#: is so many times longer than wide, and ends so many arcsec up. Only a low hedge along the limb is as straight.
-RULED_STRAYING, RULED_ELONGATION, RULED_HEIGHT = 3.0, 6.0, 60.0
+#: A faulty place on a slit, or the edge of a field, draws a line that is within so many arcsec (rms) of straight, so
+#: many times longer than wide, and so many arcsec tall. Only a low hedge along the limb is as straight.
+RULED_STRAYING, RULED_ELONGATION, RULED_HEIGHT = 3.5, 6.0, 60.0
 
 
 @dataclass(frozen=True)
