@@ -63,7 +63,7 @@ def test_the_page_on_motion(sun):
 
 def test_the_page_on_spectra(sun):
     made = run_page("how_to/spectra", cubes=[sun.scan(step * u.min, binning=8).cube() for step in (0, 2)])
-    assert len(made["sound"]) > 1000
+    assert len(made["valid"]) > 1000
     assert (made["table"]["mass"] > made["table"]["mass_error"]).all()
 
 

@@ -59,7 +59,7 @@ class CloudModel:
         The filament's assumed depth along the line of sight, and its error, which is by default half of it. Column
         density and mass go as its square root.
     ionization, ionization_error
-        The assumed share of its hydrogen that is ionised. Column density and mass go as its inverse.
+        The assumed fraction of its hydrogen that is ionised. Column density and mass go as its inverse.
 
     References
     ----------

@@ -101,7 +101,7 @@ def sun_as_a_star(
     cubes : iterable of HalphaCube
         Scans of the whole disk, in any order.
     region : Filament, Track, SkyCoord or mask, optional
-        The part whose share of the change is wanted (see `HalphaCube.spectrum`); by default, all. A filament turns
+        The part whose fraction of the change is wanted (see `HalphaCube.spectrum`); by default, all. A filament turns
         with the Sun, and a track stands for every place in which it was seen.
     margin : Quantity
         The angle by which a filament or a track is widened, to take in its faint edges and its motion.

@@ -23,7 +23,7 @@ def chirality_of(odds: float) -> dict[str, Any]:
 
 
 def kind_of(plage: float, latitude: float) -> str:
-    """From the share of plage around a filament, and its latitude in degrees."""
+    """From the fraction of plage around a filament, and its latitude in degrees."""
     if abs(latitude) >= POLAR_CROWN:
         return "polar_crown"
     if np.isnan(plage + latitude):

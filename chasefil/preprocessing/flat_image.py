@@ -31,7 +31,7 @@ class Coarse(NamedTuple):
 class FlatImage:
     """An image with its brightness ``relative`` to the quiet Sun's, which is exactly 1 where it is not ``usable``.
 
-    ``losses`` gives, for each cause, the share of the disk in view that it took. Where most of the disk is in view,
+    ``losses`` gives, for each cause, the fraction of the disk in view that it took. Where most of the disk is in view,
     its ``light`` is measured, and the smooth gradient of that is taken out too.
     """
 
@@ -78,5 +78,5 @@ class FlatImage:
 
     @property
     def usable_share(self) -> float:
-        """The share of the whole solar disk that is in view and not lost."""
+        """The fraction of the whole solar disk that is in view and not lost."""
         return min(np.count_nonzero(self.usable) * self.disk.scale**2 / (np.pi * self.disk.limb**2), 1.0)

@@ -18,7 +18,7 @@ INNER_MU = 0.15  # nearer the limb, the cropping of pictures looks like a loss
 def find_lost(
     data: np.ndarray, relative: np.ndarray, mu: np.ndarray, scale: float
 ) -> tuple[np.ndarray, dict[str, float]]:
-    """The lost pixels, with a margin, and the share of the disk in view that each cause took.
+    """The lost pixels, with a margin, and the fraction of the disk in view that each cause took.
 
     ``scale`` is in arcsec per pixel.
     """

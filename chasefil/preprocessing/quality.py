@@ -43,7 +43,7 @@ def problems_of(flat: FlatImage) -> list[str]:
 
 
 def _texture(flat: FlatImage) -> tuple[float, float, float]:
-    """How far the detail runs one way, the share of it that is in stripes, and fine over coarse detail."""
+    """How far the detail runs one way, the fraction of it that is in stripes, and fine over coarse detail."""
     relative, usable, factor = flat.coarse
     disk = flat.disk.binned(factor)
     mu = disk.mu()

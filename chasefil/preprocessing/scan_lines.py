@@ -64,7 +64,7 @@ class _Line:
 
 
 def scan_line_transmission(relative: np.ndarray, usable: np.ndarray, disk: Disk) -> np.ndarray | None:
-    """The share of a flattened image's light that its lines let through; None if it has none.
+    """The fraction of a flattened image's light that its lines let through; None if it has none.
 
     Dividing by it keeps the filaments that lie under them.
     """

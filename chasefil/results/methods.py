@@ -42,5 +42,8 @@ def methods_of(frames: QTable, with_cloud: bool) -> str:
             sentences.append(
                 f"Masses assume a thickness of {cloud['thickness']} and an ionised fraction of {cloud['ionization']}."
             )
-    ways = {"overlap": "the overlap of their shapes after differential rotation", "csrt": "CSRT (Lukežič et al. 2017)"}
+    ways = {
+        "overlap": "the overlap of their shapes after differential rotation (Howard et al. 1990)",
+        "csrt": "CSRT (Lukežič et al. 2017)",
+    }
     return " ".join([*sentences, f"Filaments were followed by {ways[settings['tracker']]}."])

@@ -66,7 +66,7 @@ class Decision:
 
 
 def _merits(cases: Iterable[Case]) -> dict[Decision, np.ndarray]:
-    """Give each rule's IoU and the share of labelled pieces that it half finds, as means over the cases."""
+    """Give each rule's IoU and the fraction of labelled pieces that it half finds, as means over the cases."""
     figures = defaultdict(list)
     for probability, truth, scale in cases:
         labelled = _Pieces(truth, 0.5, scale)

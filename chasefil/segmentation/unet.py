@@ -32,7 +32,7 @@ class Architecture:
     slope
         The leaky ReLU's slope below zero.
     dropout
-        The share of activations dropped after each block in training.
+        The fraction of activations dropped after each block in training.
     """
 
     channels: int = 2

@@ -32,7 +32,7 @@ def _days_in(period: u.Quantity) -> float:
 
 
 def _scaled_up(survey: Survey) -> np.ndarray:
-    """For each counted row: its frame's days, over the share of its circle of latitude that was watched."""
+    """For each counted row: its frame's days, over the fraction of its circle of latitude that was watched."""
     frame = survey["frame"]
     width = np.maximum(half_width(survey["latitude"], survey.b0[frame]), LEAST_WIDTH)
     return survey.weights[frame] / survey.usable[frame] * 180 / width
@@ -40,7 +40,7 @@ def _scaled_up(survey: Survey) -> np.ndarray:
 
 @quantity_input
 def butterfly(run: Source, period: u.Quantity[u.day] = ROTATION, band: u.Quantity[u.deg] = 5 * u.deg) -> Statistic:
-    """The share of the surface under filaments, by time and latitude.
+    """The fraction of the surface under filaments, by time and latitude.
 
     Parameters
     ----------

@@ -85,7 +85,7 @@ class Survey:
         return (self.frames if name == "frame" else np.asarray(self.catalog[name]))[self._counted]
 
     def exposure(self, latitudes: np.ndarray) -> np.ndarray:
-        """By (frame, latitude): the days, times the share of that circle of latitude which was watched."""
+        """By (frame, latitude): the days, times the fraction of that circle of latitude which was watched."""
         return (self.weights * self.usable)[:, None] * half_width(latitudes, self.b0[:, None]) / 180
 
     def periods(self, length: float) -> tuple[np.ndarray, Time]:

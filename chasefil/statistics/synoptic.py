@@ -18,7 +18,7 @@ SHARPNESS = 20.0  # degrees from the central meridian, at which a sighting count
 
 
 def synoptic_map(run: Source, rotation: int | None = None) -> sunpy.map.GenericMap:
-    """A Carrington map of the share of the surface under filaments.
+    """A Carrington map of the fraction of the surface under filaments.
 
     Each sighting is drawn as a bar of its length, tilt and area. Those near the central meridian count for most.
 

@@ -28,7 +28,7 @@ class TrackingAccuracy:
 
     @property
     def accuracy(self) -> float:
-        """The share of sightings with the right identity."""
+        """The fraction of sightings with the right identity."""
         return float(self.table["right"].sum() / self.table["sightings"].sum())
 
     def __repr__(self) -> str:

@@ -202,7 +202,7 @@ class Chronicle:
         return place.vacated(least) and place.repointed().vacated(least)
 
     def _loss(self, case: _Case, part: Place) -> Event:
-        """A case's event, with the position and the share of the part that is now lost."""
+        """A case's event, with the position and the fraction of the part that is now lost."""
         event, frame = case.event, part.footprint.frame
         lost: dict[str, Any] = {"lost_fraction": part.footprint.area / event.values["area"]}
         lost["pixel"] = frame.disk.to_pixels(part.footprint.sky.mean(0)).tolist()
