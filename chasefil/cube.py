@@ -97,8 +97,7 @@ class HalphaCube(NDCube):
     __str__ = __repr__
 
     def __getitem__(self, item: Any) -> Any:
-        # A sliced WCS would take a negative index for a position before the first pixel.
-        return super().__getitem__(simplify_basic_index(item, shape=self.shape))
+        return super().__getitem__(plain_index(item, self.shape))
 
     @cached_property
     def spectral_axis(self) -> int:
@@ -416,6 +415,12 @@ class _PlainTypes(BaseWCSWrapper):
 
     def world_to_pixel_values(self, *world: np.ndarray) -> Any:
         return self._wcs.world_to_pixel_values(*world)
+
+
+def plain_index(item: Any, shape: tuple[int, ...]) -> tuple[int | slice, ...]:
+    """An index as a sliced WCS needs it: with no negative position, and no step of 1 written out."""
+    index = simplify_basic_index(item, shape=shape)
+    return tuple(slice(one.start, one.stop) if getattr(one, "step", None) == 1 else one for one in index)
 
 
 def air_wavelengths(first: float, step: float) -> dict[str, Any]:

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from astropy.utils.shapes import simplify_basic_index
 from astropy.wcs.wcsapi import SlicedLowLevelWCS
 from ndcube import NDCube
 from sunpy.map import GenericMap
 
-from chasefil.cube import HalphaCube
+from chasefil.cube import HalphaCube, plain_index
 from chasefil.geometry.disk import CARDS, Disk
 
 
@@ -20,10 +19,10 @@ class Series(NDCube):
     """
 
     def __getitem__(self, item: Any) -> Any:
-        index = simplify_basic_index(item, shape=self.shape)
+        index = plain_index(item, self.shape)
         sliced = super().__getitem__(index)
         frame_wcs = self.meta["frame_wcs"]
-        if any(part != slice(0, size, 1) for part, size in zip(index[1:], self.shape[1:], strict=True)):
+        if any(part != slice(0, size) for part, size in zip(index[1:], self.shape[1:], strict=True)):
             if not any(isinstance(part, slice) for part in index[1:]):
                 return NDCube(sliced.data, sliced.wcs, unit=self.unit, meta=dict(self.meta))
             frame_wcs = SlicedLowLevelWCS(frame_wcs, index[1:])

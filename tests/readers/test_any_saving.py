@@ -63,7 +63,8 @@ def test_any_picture(tmp_path_factory, suffix, deep, colour, sky, stretch, name)
     view = View(oval(*stretch) / 3.2)
     pixels = _stored(view.image(*sky), "u2" if deep and suffix != "jpg" else "u1")[::-1]
     path = tmp_path_factory.mktemp("picture") / f"{name}.{suffix}"
-    imagecodecs.imwrite(path, np.dstack([pixels] * 3) if colour else pixels.copy())
+    write = tifffile.imwrite if suffix == "tif" else imagecodecs.imwrite
+    write(path, np.dstack([pixels] * 3) if colour else pixels.copy())
     image = chasefil.read_image(path)
     assert view.error(image) < 3
     assert image.date.isot == TIME

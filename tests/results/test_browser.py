@@ -30,7 +30,7 @@ def opened(browser):
 
     def open_page(path, width=1366, height=768):
         pages.append(page := browser.new_page(viewport={"width": width, "height": height}))
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: request.url.startswith(("file:", "data:")) or errors.append(request.url))
         page.goto(path.as_uri())
         return page

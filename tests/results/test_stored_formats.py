@@ -7,6 +7,7 @@ stored/format_1 holds the release's run on four hourly scans of ``SimulatedSun(f
 import shutil
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,14 +53,21 @@ def test_weights_of_format_1_load():
 def test_a_run_of_format_1_keeps_its_numbers_and_can_be_added_to(tmp_path):
     folder, old = shutil.copytree(FORMAT_1, tmp_path / "old"), chasefil.Run(FORMAT_1)
     sun = SimulatedSun(filaments=3, eruption=1 * u.hour)
-    scans = [sun.scan(hours * u.hour, binning=16).write(tmp_path) for hours in (3, 4)]
-    result = chasefil.run(scans, folder, progress=False)
+    result = chasefil.run(sun.scan(4 * u.hour, binning=16).write(tmp_path), folder, progress=False)
     assert (len(result), result.frames.meta["format_version"]) == (5, 2)
     for table, before in ((result.catalog, old.catalog), (result.links, old.links), (result.events, old.events)):
         for name in before.colnames:
             assert np.array_equal(table[name][: len(before)], before[name]), name
     assert result.catalog["track"][len(old.catalog) :].tolist() == [2, 3]
     assert np.array_equal(result.cloud(0).velocity.data, old.cloud(0).velocity.data, equal_nan=True)
+
+
+def test_a_run_of_format_1_knows_a_scan_that_it_holds(tmp_path):
+    scan = SimulatedSun(filaments=3, eruption=1 * u.hour).scan(3 * u.hour, binning=16)
+    if zlib.crc32(scan.counts) != 3089064179:
+        pytest.skip("these versions of numpy and OpenCV simulate another scan than the stored run's")
+    folder = shutil.copytree(FORMAT_1, tmp_path / "old")
+    assert len(chasefil.run(scan.write(tmp_path), folder, report=False, progress=False)) == 4
 
 
 def test_a_track_opens_only_its_own_frames(small_run, tmp_path):
