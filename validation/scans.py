@@ -9,7 +9,7 @@ import numpy as np
 import chasefil
 from validation.setting import Setting, run, scored, spread, standin
 
-#: Every other pair of images, which gives each fold at least one.
+#: Half of the images, among which is one of each fold.
 CHOSEN = (0, 3, 5, 6, 9, 10, 12)
 SEQUENCES = {"15 frames, 95 min apart": (15, 95), "8 frames, 12 h apart": (8, 720)}
 
@@ -61,5 +61,5 @@ def sequences(setting: Setting) -> Iterator[str]:
             yield (
                 f"{kind}, {tracker}: accuracy {np.average(accuracy, weights=seen):.1%}, at worst {accuracy.min():.1%}; "
                 f"coverage {seen.sum() / (seen / coverage).sum():.0%}, {spread(coverage)}; "
-                f"{sum(row['vanishing_reported'] for row in rows)} of {len(rows)} vanishing filaments reported"
+                f"{sum(row['vanishing_reported'] for row in rows):.0f} of {len(rows)} vanishing filaments reported"
             )
