@@ -50,7 +50,7 @@ def console() -> NoReturn:
 
 
 def _share_freed_memory() -> None:
-    """glibc gives each thread its own heap. With one for all, a scan takes a tenth less time and memory."""
+    """glibc gives each thread its own heap. With one for all, a scan takes about a tenth less time."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
