@@ -18,9 +18,10 @@ _THREAD = threading.local()
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Like ``map``, on as many threads as OpenCV uses: it knows container quotas, and workers lower it."""
-    if getattr(_THREAD, "is_worker", False):  # it would wait for itself
+    # A cluster's tasks would queue for a pool of one thread, and a thread of the pool would wait for itself.
+    if (threads := cv2.getNumThreads()) < 2 or getattr(_THREAD, "is_worker", False):
         return list(map(function, items))
-    return list(_pool(max(cv2.getNumThreads(), 1), os.getpid()).map(function, items))
+    return list(_pool(threads, os.getpid()).map(function, items))
 
 
 @cache

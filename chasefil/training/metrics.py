@@ -33,7 +33,7 @@ class Scores:
     table : astropy.table.QTable
         A row for each image: ``image``, ``precision``, ``recall`` and ``iou`` by pixel, and ``filament_precision``
         and ``filament_recall`` by connected piece. ``panoptic_quality`` (Kirillov et al. 2019) is by whole filament:
-        a detected and a labelled one match if their IoU is over 0.5. A fraction of nothing is 1: no detections means no
+        a detected and a labelled one match if their IoU is over 0.5. A share of nothing is 1: no detections means no
         false ones.
     """
 
