@@ -1,4 +1,4 @@
-"""Make the shipped weights, and check their recipe on CHASE in four folds.
+"""Make the shipped weights, and four folds of their recipe, which the ``folds`` check of validation/ scores.
 
     python tools/train_shipped_weights.py IMAGES LABELS UNLABELLED... OUT
 
@@ -30,7 +30,6 @@ from chasefil.segmentation.devices import choose_device
 from chasefil.segmentation.weights import Weights
 from chasefil.segmentation.weights_files import NAMED_WEIGHTS
 from chasefil.training.example import Example
-from chasefil.training.metrics import Scores, score
 from chasefil.training.painting import painted
 from chasefil.training.pairs import Pair, find_pairs, flat_image_of
 from chasefil.training.preparation import altered_examples, example_of
@@ -158,15 +157,6 @@ def train_stages(names: list[str], unlabelled: list[Path], out: Path, fold: int 
     shutil.rmtree(taught)
 
 
-def held_out_scores(pairs: list[Pair], stem: Path) -> Scores:
-    """Score each image with the network that left it out."""
-    return score(
-        (pair.name, Detector(f"{stem}{index % FOLDS}.safetensors").mask(flat), label > 0)
-        for index, pair in enumerate(pairs)
-        for flat, label in [pair.read()]
-    )
-
-
 def one_thread() -> None:
     """Leave the other cores to the other processes."""
     torch.set_num_threads(1)
@@ -191,8 +181,6 @@ def main() -> None:
         jobs = [pool.submit(train_stages, names, arguments.unlabelled, out, fold) for fold in (*range(FOLDS), None)]
         for job in jobs:
             job.result()
-    print("Before training for agreement:", held_out_scores(pairs, out / "teacher"))
-    print("After:", held_out_scores(pairs, out / "default"))
 
 
 if __name__ == "__main__":

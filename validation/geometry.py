@@ -61,17 +61,18 @@ def spines(setting: Setting) -> Iterator[str]:
     """The lengths of the labelled CHASE pieces, as they are, turned by 30 degrees, and halved."""
     lengths, changes = [], []
     for path in setting.files("chase/images/*"):
-        disk = chasefil.FilamentCatalog.from_mask(path.parents[1] / "labels" / path.name, chasefil.read_image(path))
-        pieces = ndimage.label(disk.to_mask(), np.ones((3, 3)))[0]
+        catalog = chasefil.FilamentCatalog.from_mask(path.parents[1] / "labels" / path.name, chasefil.read_image(path))
+        pieces = ndimage.label(catalog.to_mask(), np.ones((3, 3)))[0]
         for number, box in enumerate(ndimage.find_objects(pieces), 1):
             mask = np.pad(pieces[box] == number, 4).astype("f4")
             versions = ((mask, 1), (ndimage.rotate(mask, 30, order=1), 1), (cv2.resize(mask, None, fx=0.5, fy=0.5), 2))
             own = [
-                chasefil.Filament.of_pixels(1, np.argwhere(one >= 0.5)[:, ::-1], disk.disk).spine().length.value * size
+                chasefil.Filament.of_pixels(1, np.argwhere(one >= 0.5)[:, ::-1], catalog.disk).spine().length.value
+                * size
                 for one, size in versions[: 3 if mask.sum() > 100 else 1]
             ]
             lengths.append(own[0])
-            if own[0] > 100 * disk.disk.scale:
+            if own[0] > 100 * catalog.disk.scale:
                 changes += [abs(other / own[0] - 1) for other in own[1:]]
     yield f"{np.count_nonzero(np.array(lengths) > 0)} of {len(lengths)} pieces have a length"
     yield "Over 100 px, it changes by {:.1%} in the median, and {:.1%} or less for nine in ten".format(

@@ -35,18 +35,18 @@ def grown(mask: np.ndarray, reach: float) -> np.ndarray:
 
 def pieces_holding(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The connected pieces of a mask that hold any of the seeds."""
-    inside, owners = _pixels_and_pieces(mask)
+    inside, owners = pixels_and_pieces(mask)
     return _mask_of(inside[np.isin(owners, owners[seeds.take(inside)], kind="table")], mask.shape)
 
 
 def large_pieces(mask: np.ndarray, pixels: float) -> np.ndarray:
     """The connected pieces of a mask that have at least so many pixels; see the benchmarks for scikit-image's."""
-    inside, owners = _pixels_and_pieces(mask)
+    inside, owners = pixels_and_pieces(mask)
     return _mask_of(inside[np.bincount(owners)[owners] >= pixels], mask.shape)
 
 
-def _pixels_and_pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Most masks are nearly empty, so a list of their pixels is far quicker than the grid."""
+def pixels_and_pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mask's pixels in the flat grid, and each one's piece from 1. Most masks are nearly empty, so this is quick."""
     inside = np.flatnonzero(mask)
     return inside, cv2.connectedComponents(mask.view("u1"))[1].take(inside)
 

@@ -138,7 +138,8 @@ class Scene:
         spread = self._spread(taken)
         observed, samples, *seen = self._read([spread, *visible])
         index = self.rows * self.disk.shape[1] + self.columns
-        everywhere = QuietSun.from_rings(self._mu_at(spread), samples) if _sound(samples).sum() > 100 else None
+        is_sampled = not self.plain and _sound(samples).sum() > 100
+        everywhere = QuietSun.from_rings(self._mu_at(spread), samples) if is_sampled else None
 
         def group_of(number: int) -> Group | None:
             filament, sound = filaments[number], _sound(seen[number])

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
-import cv2
 import numpy as np
 
+from chasefil._util.boxes import pixels_and_pieces
 from chasefil.exceptions import InputError
 from chasefil.filaments.pieces import SMALLEST_TRACKED
 
@@ -87,9 +87,8 @@ class _Pieces:
     """The connected regions above a probability, held as lists of pixels, since they cover little of an image."""
 
     def __init__(self, probability: np.ndarray, outline: float, scale: float) -> None:
-        above = probability > outline
-        self.pixels = np.flatnonzero(above)
-        self.owners: np.ndarray = cv2.connectedComponents(above.view(np.uint8))[1].flat[self.pixels] - 1
+        self.pixels, pieces = pixels_and_pieces(probability > outline)
+        self.owners = pieces - 1
         self.sizes = np.bincount(self.owners)
         self._areas = self.sizes * scale**2
         self._confidences = np.bincount(self.owners, probability.flat[self.pixels]) / self.sizes
