@@ -132,7 +132,6 @@ def _solve(lower: np.ndarray, vector: np.ndarray) -> None:
         vector[i] *= lower[i, i]
 
 
-@compiled
 def fit_spectra(
     chosen: np.ndarray,
     offsets: np.ndarray,
@@ -156,23 +155,36 @@ def fit_spectra(
     ``results`` has a row for each of ``chosen``: the clouds' parameters, which come in as the start, their errors,
     the statistics, the fitted background and the residual.
     """
+    # Whatever is done here, by numpy, need not be compiled.
     observed, background, cores, detail = spectra
-    parameters, errors, statistics, fitted, residuals = results
-    variance, confidence, redundancy = noise
-    channels, own = len(offsets), parameters.shape[1]
+    channels, own = len(offsets), results[0].shape[1]
     count, size = own + len(modes), -(-channels // 16) * 16  # whole vector registers, padded with zero weight
     spectrum, shapes = np.zeros((DETAIL + len(detail), size), f4), np.zeros((len(modes), size), f4)
+    spectrum[OFFSET, :channels], spectrum[DETAIL:, :channels], shapes[:, :channels] = offsets, detail, modes
+    bounds = np.tile([[-np.inf], [np.inf], [0], [0]], count)
+    bounds[:, :own] = np.tile(limits, own // CLOUD)
     rows, work = np.zeros((count + 2, size), f4), np.zeros((own + 3, size), f4)
-    matrix, lower, vectors = np.zeros((count, count)), np.zeros((count, count)), np.zeros((9, count))
-    p, trial, slope, step, free = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4]
-    least, most, mean, precision = vectors[5], vectors[6], vectors[7], vectors[8]
-    for i in range(channels):
-        spectrum[OFFSET, i] = offsets[i]
-        for k in range(len(detail)):
-            spectrum[DETAIL + k, i] = detail[k, i]
-        for k in range(len(modes)):
-            shapes[k, i] = modes[k, i]
+    scratch = (spectrum, rows, work, *np.zeros((2, count, count)), *np.zeros((7, count)))
+    _fit_each(chosen, (observed, background, cores), shapes, passband, bounds, noise, as_contrast, scratch, results)
 
+
+@compiled
+def _fit_each(
+    chosen: np.ndarray,
+    spectra: tuple,
+    modes: np.ndarray,
+    passband: np.ndarray,
+    bounds: np.ndarray,
+    noise: tuple,
+    as_contrast: bool,
+    scratch: tuple,
+    results: tuple,
+) -> None:
+    observed, background, cores = spectra
+    parameters, errors, statistics, fitted, residuals = results
+    spectrum, rows, work, matrix, lower, p, trial, slope, step, free, mean, precision = scratch
+    variance, confidence, redundancy = noise
+    channels, own, count, least, most = observed.shape[1], parameters.shape[1], len(p), bounds[0], bounds[1]
     for row in range(len(chosen)):
         n, used = chosen[row], 0
         for i in range(channels):
@@ -186,14 +198,12 @@ def fit_spectra(
         floor = confidence * variance + used * 1e-10  # float32 leaves this much even of a perfect fit
         for j in range(count):
             unit = f8(cores[n]) if j % CLOUD == 2 else 1.0
-            least[j], most[j] = (limits[0, j % CLOUD], limits[1, j % CLOUD]) if j < own else (-np.inf, np.inf)
-            mean[j] = limits[2, j % CLOUD] * unit if j < own else 0.0
-            precision[j] = limits[3, j % CLOUD] / unit**2 if j < own else 0.0
+            mean[j], precision[j] = bounds[2, j] * unit, bounds[3, j] / unit**2
             p[j] = trial[j] = min(max(parameters[row, j], least[j]), most[j]) if j < own else 0.0
 
         lowest, damping, converged = np.inf, 5e-3, False
         for _ in range(MAX_STEPS):
-            _evaluate(trial, spectrum, shapes, passband, work, rows)
+            _evaluate(trial, spectrum, modes, passband, work, rows)
             squares, penalty, amplitudes = _dot(rows, count, count), 0.0, 0.0
             for j in range(own):
                 penalty += precision[j] * (trial[j] - mean[j]) ** 2

@@ -48,7 +48,6 @@ def _difference(code: u8) -> u8:
     return code >> u8(1) ^ (u8(0) - (code & u8(1)))
 
 
-@compiled
 def decode_rows(
     stored: np.ndarray, starts: np.ndarray, lengths: np.ndarray, widths: np.ndarray, block: int, image: np.ndarray
 ) -> bool:
@@ -56,14 +55,24 @@ def decode_rows(
 
     Rice has no checksum, but a valid tile ends in its last byte, and damage almost never leaves that so.
     """
-    longest = 0
+    if np.any((starts < 0) | (lengths < 3) | (starts + lengths > len(stored))):
+        return False
+    tile = np.empty(lengths.max(initial=0) + PADDING_PER_PIXEL * block + PADDING, np.uint8)
+    return bool(_decode(stored, starts, lengths, np.minimum(widths, image.shape[1]), block, image, tile))
+
+
+@compiled
+def _decode(
+    stored: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    widths: np.ndarray,
+    block: int,
+    image: np.ndarray,
+    tile: np.ndarray,
+) -> bool:
     for row in range(len(image)):
-        if starts[row] < 0 or lengths[row] < 3 or starts[row] + lengths[row] > len(stored):
-            return False
-        longest = max(longest, lengths[row])
-    tile = np.empty(longest + PADDING_PER_PIXEL * block + PADDING, np.uint8)
-    for row in range(len(image)):
-        start, length, width = u8(starts[row]), u8(lengths[row]), u8(min(widths[row], image.shape[1]))
+        start, length, width = u8(starts[row]), u8(lengths[row]), u8(widths[row])
         for byte in range(length):
             tile[byte] = stored[start + u8(byte)]
         for byte in range(PADDING_PER_PIXEL * block + PADDING):

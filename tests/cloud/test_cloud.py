@@ -188,9 +188,9 @@ def test_a_second_process_compiles_nothing(scan_file):
     _fit(cloudy(OFFSETS, QUIET, *_clouds()))
     script = f"""
 import numpy as np, chasefil
-from chasefil.cloud.solver import fit_spectra
+from chasefil.cloud.solver import _fit_each
 cube = chasefil.read_cube({str(scan_file)!r})
 chasefil.CloudModel().fit(cube, np.s_[500:505, 500:505])
-print(fit_spectra.stats.cache_hits.total(), fit_spectra.stats.cache_misses.total())
+print(_fit_each.stats.cache_hits.total(), _fit_each.stats.cache_misses.total())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "0"]
