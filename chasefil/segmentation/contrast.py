@@ -60,7 +60,8 @@ def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
     The quiet chromosphere is much the same every day, so its octaves measure what seeing, sharpening and local
     contrast enhancement have done to the image. They are those of a Laplacian pyramid (Burt & Adelson 1983).
     """
-    plain = normalized(relative, usable) * usable
+    plain = normalized(relative, usable)
+    plain *= usable
     seen = [usable[:: 1 << level, :: 1 << level] > 0 for level in range(len(_OCTAVES))]
     octaves, rest = _split(plain)
     texture = _typical_size(octaves[_STEADY], seen[_STEADY]) / _OCTAVES[_STEADY]
@@ -92,7 +93,8 @@ def _split(image: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     octaves = []
     for _ in _OCTAVES:
         coarser = cv2.pyrDown(image)
-        octaves.append(image - cv2.pyrUp(coarser, dstsize=image.shape[::-1]))
+        smooth = cv2.pyrUp(coarser, dstsize=image.shape[::-1])
+        octaves.append(np.subtract(image, smooth, out=smooth))
         image = coarser
     return octaves, image
 
@@ -101,7 +103,8 @@ def _joined(octaves: list[np.ndarray], rest: np.ndarray, gains: np.ndarray) -> n
     """The inverse of `_split`, with a gain for each octave. The rest has that of the coarsest."""
     image = rest * np.float32(gains[-1])
     for octave, gain in zip(octaves[::-1], gains[::-1], strict=True):
-        image = cv2.scaleAdd(octave, gain, cv2.pyrUp(image, dstsize=octave.shape[::-1]))
+        image = cv2.pyrUp(image, dstsize=octave.shape[::-1])
+        cv2.scaleAdd(octave, gain, image, dst=image)
     return image
 
 

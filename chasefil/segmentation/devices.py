@@ -1,5 +1,7 @@
 """Choosing where the network runs, and in which precision."""
 
+from functools import cache
+
 import torch
 from llvmlite import binding
 
@@ -19,6 +21,7 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device(name)
 
 
+@cache
 def has_bfloat16(device: torch.device) -> bool:
     """Tell whether the hardware computes in bfloat16 itself. Emulated, it is far slower than float32."""
     if device.type == "cuda":
