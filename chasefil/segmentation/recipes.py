@@ -29,7 +29,7 @@ class Recipe:
     steps
         The length of training, unless the caller gives one.
     learning_rate, weight_decay
-        AdamW's settings.
+        The optimisers' settings.
     averaged
         Whether the learning rate warms up, and the result is a running mean of the weights.
     tested
@@ -39,6 +39,9 @@ class Recipe:
     altered
         How many copies of each image are made as another telescope would show it: blurred, sharpened, enhanced,
         shrunk, compressed, clouded or lettered. They keep its labels, and give half of the samples.
+    muon
+        Whether the 3×3 convolutions are trained by Muon (Jordan et al. 2024), which needs far fewer steps. AdamW
+        trains all else.
     """
 
     architecture: Architecture = field(default_factory=Architecture)
@@ -53,6 +56,7 @@ class Recipe:
     tested: bool = False
     tuned: bool = True
     altered: int = 2
+    muon: bool = True
 
 
 PRESETS = {
@@ -73,5 +77,6 @@ PRESETS = {
         tested=True,
         tuned=False,
         altered=0,
+        muon=False,
     ),
 }

@@ -33,14 +33,18 @@ class Architecture:
         The leaky ReLU's slope below zero.
     dropout
         The fraction of activations dropped after each block in training.
+    lean
+        Whether each level on the way up adds the features of the way down to its own, and convolves them once
+        (Chaurasia & Culurciello 2017). Otherwise it stacks them and convolves twice, at three times the cost.
     """
 
     channels: int = 2
-    widths: tuple[int, ...] = (48, 64, 96, 128)
+    widths: tuple[int, ...] = (32, 48, 64, 96, 128)
     patch: int = 4
     batch_norm: bool = True
     slope: float = 0.0
     dropout: float = 0.0
+    lean: bool = True
 
     def __post_init__(self) -> None:
         sizes = (self.channels, self.patch, *self.widths)
@@ -56,7 +60,7 @@ class Architecture:
 
 
 PAPER_ARCHITECTURE = Architecture(
-    channels=1, widths=(64, 128, 256, 512, 1024), patch=1, batch_norm=False, slope=0.01, dropout=0.2
+    channels=1, widths=(64, 128, 256, 512, 1024), patch=1, batch_norm=False, slope=0.01, dropout=0.2, lean=False
 )
 
 
@@ -69,20 +73,22 @@ class UNet(nn.Module):
         widths, stacked = architecture.widths, architecture.patch**2
         rising = list(pairwise(reversed(widths)))
         self.encoders = nn.ModuleList(
-            self._block(*pair) for pair in pairwise((architecture.channels * stacked, *widths))
+            self._block(fine, coarse, coarse) for fine, coarse in pairwise((architecture.channels * stacked, *widths))
         )
         self.enlargers = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, stride=2) for coarse, fine in rising)
-        self.decoders = nn.ModuleList(self._block(2 * fine, fine) for _, fine in rising)
+        self.decoders = nn.ModuleList(
+            self._block(fine, fine) if architecture.lean else self._block(2 * fine, fine, fine) for _, fine in rising
+        )
         self.head = nn.Conv2d(widths[0], stacked, 1)
         # Filaments cover about 1 % of the disk; starting there spares the first steps (Lin et al. 2017).
         nn.init.constant_(self.get_parameter("head.bias"), -4.0)
 
-    def _block(self, inputs: int, outputs: int) -> nn.Sequential:
+    def _block(self, *widths: int) -> nn.Sequential:
         settings = self.architecture
         layers: list[nn.Module] = []
-        for channels in (inputs, outputs):
+        for inputs, outputs in pairwise(widths):
             layers += [
-                nn.Conv2d(channels, outputs, 3, padding=1, bias=not settings.batch_norm),
+                nn.Conv2d(inputs, outputs, 3, padding=1, bias=not settings.batch_norm),
                 nn.BatchNorm2d(outputs) if settings.batch_norm else nn.Identity(),
                 nn.LeakyReLU(settings.slope, inplace=True),
             ]
@@ -93,9 +99,9 @@ class UNet(nn.Module):
         height, width = images.shape[-2:]
         stride, patch = self.architecture.stride, self.architecture.patch
         features = functional.pad(images, (0, -width % stride, 0, -height % stride))
-        # As pixel_unshuffle does, but straight into the memory order that the convolutions take.
+        # As pixel_unshuffle and pixel_shuffle do, but in the convolutions' memory order, in a third of the time.
         squares = features.unflatten(3, (-1, patch)).unflatten(2, (-1, patch))
-        features = squares.permute(0, 2, 4, 1, 3, 5).flatten(3).contiguous().permute(0, 3, 1, 2)
+        features = torch.cat([row for plane in squares.unbind(1) for row in plane.unbind(2)], dim=3).permute(0, 3, 1, 2)
         skips = []
         for level, encoder in enumerate(self.encoders):
             if level:
@@ -103,8 +109,10 @@ class UNet(nn.Module):
                 features = functional.max_pool2d(features, 2)
             features = encoder(features)
         for enlarger, decoder in zip(self.enlargers, self.decoders, strict=True):
-            features = decoder(torch.cat([skips.pop(), enlarger(features)], dim=1))
-        return functional.pixel_shuffle(self.head(features), patch)[..., :height, :width]
+            skip, features = skips.pop(), enlarger(features)
+            features = decoder(features.add_(skip) if self.architecture.lean else torch.cat([skip, features], dim=1))
+        squares = self.head(features).permute(0, 2, 3, 1).unflatten(3, (patch, patch))
+        return squares.transpose(2, 3).flatten(3).flatten(1, 2)[:, None, :height, :width]
 
     def folded(self) -> "UNet":
         """Give a copy for inference only, with each batch normalisation folded into the convolution before it."""

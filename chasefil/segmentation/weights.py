@@ -16,7 +16,7 @@ from chasefil.segmentation.views import CHANNELS
 
 __all__ = ["Weights", "read_tensors", "write_tensors"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_tensors(path: PathLike, kind: str, tensors: dict[str, torch.Tensor], settings: dict[str, Any]) -> None:
@@ -35,8 +35,8 @@ def read_tensors(path: PathLike, kind: str) -> tuple[dict[str, torch.Tensor], di
             if stored is None:
                 raise ValueError("another program wrote it")
             settings = json.loads(stored)
-            if settings["format"] != FORMAT_VERSION:
-                raise ValueError(f"its format is {settings['format']}, and this version reads {FORMAT_VERSION}")
+            if settings["format"] not in range(1, FORMAT_VERSION + 1):
+                raise ValueError(f"its format is {settings['format']}, and this version reads up to {FORMAT_VERSION}")
             return {name: file.get_tensor(name).clone() for name in file.keys()}, settings  # noqa: SIM118
     except (OSError, safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
         raise ReadError(f"{path}: cannot be read as a chasefil {kind} file: {error}") from error
@@ -60,7 +60,8 @@ class Weights:
         """Read a weights file onto the CPU, or raise a `~chasefil.ReadError` that says why it cannot be used."""
         tensors, settings = read_tensors(path, "weights")
         try:
-            architecture = Architecture(**settings["network"] | {"widths": tuple(settings["network"]["widths"])})
+            sizes = {"lean": False} | settings["network"]  # format 1 has no lean networks, and does not say so
+            architecture = Architecture(**sizes | {"widths": tuple(sizes["widths"])})
             decision, view = Decision(**settings["decision"]), settings["view"]
             if CHANNELS[view] != architecture.channels:
                 raise ValueError(f"a {view} view has not {architecture.channels} planes")

@@ -19,6 +19,7 @@ from chasefil.preprocessing.flat_image import FlatImage
 __all__ = ["altered"]
 
 _DISK_LEVEL = 160  # of 255: room for plage above the quiet Sun
+_MID_GREY = 128
 _FONTS = ["DejaVu Sans", "DejaVu Serif", "DejaVu Sans Mono", "STIXGeneral"]  # these come with matplotlib
 _COARSEST = 5.5  # arcsec a pixel
 
@@ -29,18 +30,15 @@ def altered(flat: FlatImage, random: Generator) -> tuple[FlatImage, int]:
     data = data * np.float32(_DISK_LEVEL / np.median(data[flat.usable]))
     disk, factor = flat.disk, 1
     if random.random() < 0.15:  # published without its limb darkening, and with more contrast
-        data = np.where(flat.usable, _DISK_LEVEL * (1 + random.uniform(1, 4) * (flat.relative - 1)), data)
+        data = np.where(flat.usable, _MID_GREY * (1 + random.uniform(1, 6) * (flat.relative - 1)), data)
     for alter, share in _ALTERATIONS:
         if random.random() < share:
             data = alter(data, 1 / disk.scale, random)
     if random.random() < 0.3 and (most := min(int(_COARSEST / disk.scale), min(disk.shape) // 64)) > 1:
         factor = int(random.integers(2, most + 1))
         data, disk = binned(data, factor), disk.binned(factor)
-    picture = _bytes(data)
-    if random.random() < 0.3:
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(50, 95))]
-        picture = np.asarray(cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_GRAYSCALE))
-    return FlatImage.on_disk(picture.astype(np.float32), disk), factor
+    picture = _compressed(data, 1 / disk.scale, random) if random.random() < 0.3 else _bytes(data).astype(np.float32)
+    return FlatImage.on_disk(picture, disk), factor
 
 
 def _bytes(data: np.ndarray) -> np.ndarray:
@@ -96,6 +94,11 @@ def _noisy(data: np.ndarray, _arcsec: float, random: Generator) -> np.ndarray:
     return data + random.uniform(0.5, 3) * random.standard_normal(data.shape, np.float32)
 
 
+def _compressed(data: np.ndarray, _arcsec: float, random: Generator) -> np.ndarray:
+    jpeg = cv2.imencode(".jpg", _bytes(data), [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(50, 95))])[1]
+    return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE), np.float32)
+
+
 def _sharpened(data: np.ndarray, arcsec: float, random: Generator) -> np.ndarray:
     smooth = cv2.GaussianBlur(data, (0, 0), np.exp(random.uniform(0.3, 2.8)) * arcsec)
     return np.asarray(data + random.uniform(0.4, 2.2) * (data - smooth))
@@ -134,7 +137,8 @@ _ALTERATIONS: tuple[tuple[Callable[[np.ndarray, float, Generator], np.ndarray], 
     (_smeared, 0.06),
     (_lined, 0.2),
     (_noisy, 0.2),
-    (_sharpened, 0.25),
+    (_compressed, 0.1),
+    (_sharpened, 0.3),
     (_curved, 0.15),
     (_locally_enhanced, 0.22),
     (_lettered, 0.25),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -58,30 +59,30 @@ class Batches:
         random = np.random.default_rng([self._seed, step])
         self._generator.manual_seed(int(random.integers(2**62)))
         settings, samples = self._settings, self._distorted(self._windows(random))
-        samples[:, -1].clamp_(0, 1)
         for alter, share in (
-            (self._paste_filaments, settings.pasted),
-            (self._add_sunspots, settings.spotted),
-            (self._degrade, settings.degraded),
-            (self._cut_gap, settings.gapped),
+            (self._with_filaments_pasted, settings.pasted),
+            (self._with_sunspots, settings.spotted),
+            (self._degraded, settings.degraded),
+            (self._with_gap, settings.gapped),
         ):
-            chosen = self._chosen(share)
-            if chosen.any():
-                alter(samples, chosen)
+            if len(chosen := np.flatnonzero(random.random(self._size) < share)):
+                samples[chosen] = alter(samples[chosen], samples[chosen - 1])
         return samples[:, :-1], samples[:, -1:]
 
-    def _uniform(self, low: float, high: float, *shape: int) -> torch.Tensor:
-        """Draw one number for each sample, or one array of the given shape."""
-        values = torch.empty((self._size, *(shape or (1, 1, 1))), device=self._device)
+    def _uniform(self, count: int, low: float, high: float, *shape: int) -> torch.Tensor:
+        """Draw one number for each of ``count`` samples, or one array of the given shape."""
+        values = torch.empty((count, *(shape or (1, 1, 1))), device=self._device)
         return values.uniform_(low, high, generator=self._generator)
 
-    def _chosen(self, share: float) -> torch.Tensor:
-        return (self._uniform(0, 1) < share).float()
+    def _normal(self, *shape: int) -> torch.Tensor:
+        return torch.randn(shape, device=self._device, generator=self._generator)
 
-    def _noise(self, channels: int, cells: int) -> torch.Tensor:
-        """Draw a smooth random field of about unit variance, with this many independent cells along a side."""
-        coarse = torch.randn((self._size, channels, cells, cells), device=self._device, generator=self._generator)
+    def _enlarged(self, coarse: torch.Tensor) -> torch.Tensor:
         return functional.interpolate(coarse, self._crop, mode="bilinear", align_corners=True)
+
+    def _noise(self, count: int, cells: int) -> torch.Tensor:
+        """Draw smooth random fields of about unit variance, with this many independent cells along a side."""
+        return self._enlarged(self._normal(count, 1, cells, cells))
 
     def _windows(self, random: np.random.Generator) -> torch.Tensor:
         """Cut squares that are large enough to hold a sample at any turn and zoom."""
@@ -97,63 +98,67 @@ class Batches:
         return torch.from_numpy(windows).to(self._device).float()
 
     def _distorted(self, windows: torch.Tensor) -> torch.Tensor:
-        settings = self._settings
-        angle = self._uniform(-1, 1) * math.radians(settings.turn) * self._chosen(settings.turned)
-        axis = torch.arange(self._crop, device=self._device) - (self._crop - 1) / 2
-        zoom = self._uniform(-0.7, 0.7)
-        x = axis * settings.zoom ** (zoom + self._uniform(-0.3, 0.3))
-        y = axis[:, None] * settings.zoom ** (zoom + self._uniform(-0.3, 0.3)) * (1 - 2 * self._chosen(0.5))
-        grid = torch.cat([x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()], dim=1)
-        grid += settings.warp * self._noise(2, self._crop // 40 + 2)
-        # Bilinear sampling would blur every sample, while most images reach the trained network unresampled.
-        return functional.grid_sample(
-            windows, grid.permute(0, 2, 3, 1) * (2 / windows.shape[-1]), mode="bicubic", align_corners=False
-        )
+        settings, uniform, cells = self._settings, partial(self._uniform, self._size), self._crop // 40 + 2
+        angle = uniform(-1, 1) * math.radians(settings.turn) * (uniform(0, 1) < settings.turned)
+        axis = torch.linspace(-0.5, 0.5, cells, device=self._device) * (self._crop - 1)
+        zoom = uniform(-0.7, 0.7)
+        x = axis * settings.zoom ** (zoom + uniform(-0.3, 0.3))
+        y = axis[:, None] * settings.zoom ** (zoom + uniform(-0.3, 0.3)) * (1 - 2 * (uniform(0, 1) < 0.5))
+        knots = torch.cat([x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()], dim=1)
+        knots += settings.warp * self._normal(*knots.shape)
+        grid = self._enlarged(knots * (2 / windows.shape[-1])).permute(0, 2, 3, 1)
+        # Bilinear sampling would blur every image, while most reach the trained network unresampled.
+        image = functional.grid_sample(windows[:, :1], grid, mode="bicubic", align_corners=False)
+        return torch.cat([image, functional.grid_sample(windows[:, 1:], grid, align_corners=False)], dim=1)
 
-    def _paste_filaments(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
-        """Blend in the filaments of each sample's neighbour, with a few pixels of their surroundings."""
+    def _with_filaments_pasted(self, samples: torch.Tensor, donors: torch.Tensor) -> torch.Tensor:
+        """Blend in the filaments of another sample, with a few pixels of their surroundings."""
         contrast, mu, labels = samples.split(1, dim=1)
-        donor_contrast, _, donor_labels = samples.roll(1, dims=0).split(1, dim=1)
-        blend = _blurred(_grown(donor_labels), self._uniform(2, 3)) * chosen * (mu > 0.2) * (1 - labels)
+        donor_contrast, _, donor_labels = donors.split(1, dim=1)
+        blend = _grown(donor_labels) * (mu > 0.2) * (1 - labels)
         contrast.lerp_(donor_contrast, blend)
         labels.lerp_(donor_labels, blend)
+        return samples
 
-    def _add_sunspots(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
+    def _with_sunspots(self, samples: torch.Tensor, _donors: torch.Tensor) -> torch.Tensor:
         """Add a small group of spots, each an umbra in a penumbra. A few labelled images hold too few real ones."""
         contrast, mu, labels = samples.split(1, dim=1)
-        group = (3, 1, 1)
+        group, uniform = (3, 1, 1), partial(self._uniform, len(samples))
         axis = torch.arange(self._crop, device=self._device)
-        x, y = (self._uniform(0, self._crop) + self._uniform(-45, 45, *group) for _ in "xy")
-        radius = self._uniform(math.log(3), math.log(16), *group).exp()
-        distance = torch.hypot((axis - x) / self._uniform(0.65, 1, *group), axis[:, None] - y) / radius
-        distance *= 1 + 0.1 * self._noise(1, self._crop // 10 + 2)
+        x, y = (uniform(0, self._crop) + uniform(-45, 45, *group) for _ in "xy")
+        radius = uniform(math.log(3), math.log(16), *group).exp()
+        distance = torch.hypot((axis - x) / uniform(0.65, 1, *group), axis[:, None] - y) / radius
+        distance *= 1 + 0.1 * self._noise(len(samples), self._crop // 10 + 2)
         umbra = torch.sigmoid(6 * (1 - distance))
-        penumbra = self._uniform(0, 0.45, *group) * torch.sigmoid(6 * (2.1 - distance))
+        penumbra = uniform(0, 0.45, *group) * torch.sigmoid(6 * (2.1 - distance))
         spots = torch.maximum(umbra, penumbra).amax(dim=1, keepdim=True)
-        contrast.lerp_(-self._uniform(1.4, 2.8), spots * chosen * (mu > 0.01) * (1 - _grown(labels)))
+        contrast.lerp_(-uniform(1.4, 2.8), spots * (mu > 0.01) * (1 - _grown(labels)))
+        return samples
 
-    def _degrade(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
+    def _degraded(self, samples: torch.Tensor, _donors: torch.Tensor) -> torch.Tensor:
         """Imitate other seeing, noise, flat fields, passbands and display curves."""
         contrast, mu, _ = samples.split(1, dim=1)
-        seeing = self._uniform(0, 2.6)
+        uniform, noise = partial(self._uniform, len(samples)), partial(self._noise, len(samples))
+        seeing = uniform(0, 2.6)
         # Blur lowers an image's scatter, which is the unit of contrast, so what survives it stands higher.
         altered = _blurred(contrast, seeing) * (1 + 0.15 * seeing)
-        altered += self._uniform(0, 0.25) * self._noise(1, self._crop) + self._uniform(0, 0.15) * self._noise(1, 3)
+        altered += uniform(0, 0.25) * self._normal(*contrast.shape) + uniform(0, 0.15) * noise(3)
         # A limb fitted a little too wide or too narrow leaves a dark or a bright rim.
-        altered += self._uniform(-2, 1) * torch.exp(-((mu / self._uniform(0.08, 0.2)) ** 2))
-        altered *= torch.exp(self._uniform(-0.22, 0.22) + (altered > 0) * self._uniform(-0.4, 0.3))
-        contrast.lerp_(altered * (mu > 0.01), chosen)
+        altered += uniform(-2, 1) * torch.exp(-((mu / uniform(0.08, 0.2)) ** 2))
+        altered *= torch.exp(uniform(-0.22, 0.22) + (altered > 0) * uniform(-0.4, 0.3))
+        contrast.copy_(altered * (mu > 0.01))
+        return samples
 
-    def _cut_gap(self, samples: torch.Tensor, chosen: torch.Tensor) -> None:
-        axis = torch.arange(self._crop, device=self._device)
-        across = torch.where(self._chosen(0.5) > 0, axis, axis[:, None])
-        half_width = chosen * (self._crop / 2) ** self._uniform(0, 1)
-        samples *= (across - self._uniform(0, self._crop)).abs() >= half_width
+    def _with_gap(self, samples: torch.Tensor, _donors: torch.Tensor) -> torch.Tensor:
+        axis, uniform = torch.arange(self._crop, device=self._device), partial(self._uniform, len(samples))
+        across = torch.where(uniform(0, 1) < 0.5, axis, axis[:, None])
+        return samples * ((across - uniform(0, self._crop)).abs() >= (self._crop / 2) ** uniform(0, 1))
 
 
 def _grown(labels: torch.Tensor) -> torch.Tensor:
-    """Widen labels by 6 pixels, one axis at a time, which is several times faster."""
-    return functional.max_pool2d(functional.max_pool2d(labels, (1, 13), 1, (0, 6)), (13, 1), 1, (6, 0))
+    """Widen labels by about 6 pixels, with a soft edge. A coarser grid makes that several times faster."""
+    coarse = functional.max_pool2d(functional.max_pool2d(labels, 4, ceil_mode=True), 3, 1, 1)
+    return functional.interpolate(coarse, labels.shape[-2:], mode="bilinear")
 
 
 def _blurred(images: torch.Tensor, sigma: torch.Tensor) -> torch.Tensor:

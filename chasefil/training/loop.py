@@ -15,6 +15,7 @@ from chasefil.segmentation.unet import UNet
 from chasefil.training.augmentation import Batches
 from chasefil.training.example import Example
 from chasefil.training.losses import LOSSES
+from chasefil.training.muon import Muon
 
 __all__ = ["Checkpoint", "Loop"]
 
@@ -45,9 +46,13 @@ class Loop:
     def __init__(self, network: UNet, recipe: Recipe, device: torch.device, seed: int) -> None:
         self._recipe, self._device, self._seed = recipe, device, seed
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._optimizer = torch.optim.AdamW(
-            network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay
-        )
+        kernels = [part for part in network.parameters() if recipe.muon and part.shape[2:] == (3, 3)]
+        others = [part for part in network.parameters() if not any(part is kernel for kernel in kernels)]
+        self._optimizers: dict[str, torch.optim.Optimizer] = {
+            "adamw": torch.optim.AdamW(others, recipe.learning_rate, weight_decay=recipe.weight_decay)
+        }
+        if kernels:
+            self._optimizers["muon"] = Muon(kernels, recipe.learning_rate, recipe.weight_decay)
         self.average = copy.deepcopy(network).eval().requires_grad_(False)
         self._averaged = _floats(self.average), _floats(network)
         self.step = 0
@@ -74,14 +79,15 @@ class Loop:
     def _take_step(self, planes: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         recipe = self._recipe
         self.step += 1
-        if recipe.averaged:
-            # After a warm-up the rate stays high, and averaging does the settling (Izmailov et al. 2018). A falling
-            # rate lets the network memorise the quirks of the labels.
-            self._optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(self.step / (0.03 * recipe.steps), 1)
+        # After a warm-up the rate stays high, and averaging does the settling (Izmailov et al. 2018). A falling
+        # rate lets the network memorise the quirks of the labels.
+        warmth = min(self.step / (0.03 * recipe.steps), 1) if recipe.averaged else 1
         loss = LOSSES[recipe.loss](self._logits(self._network, planes), labels)
-        self._optimizer.zero_grad()
+        self._network.zero_grad()
         loss.backward()
-        self._optimizer.step()
+        for optimizer in self._optimizers.values():
+            optimizer.param_groups[0]["lr"] = recipe.learning_rate * warmth
+            optimizer.step()
         # The mean reaches back over about the last fifth of the steps so far.
         share = min(5 / self.step, 1) if recipe.averaged else 1
         get_ema_multi_avg_fn(1 - share)(*self._averaged, None)
@@ -100,7 +106,8 @@ class Loop:
     def state(self) -> dict[str, torch.Tensor]:
         """Give all that `restore` needs, as named tensors."""
         parts = {"network": self._network.state_dict(), "average": self.average.state_dict()}
-        parts |= self._optimizer.state_dict()["state"]
+        for kind, optimizer in self._optimizers.items():
+            parts |= {f"{kind} {index}": named for index, named in optimizer.state_dict()["state"].items()}
         tensors = {f"{part}/{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
         return tensors | {"loop/step": torch.tensor(self.step)}
 
@@ -113,8 +120,9 @@ class Loop:
         self.step = int(parts.pop("loop")["step"])
         self._network.load_state_dict(parts.pop("network"))
         self.average.load_state_dict(parts.pop("average"))
-        moments = {int(index): named for index, named in parts.items()}
-        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        for kind, optimizer in self._optimizers.items():
+            moments = {int(part.split()[1]): named for part, named in parts.items() if part.startswith(kind)}
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})
 
 
 def _floats(network: UNet) -> list[torch.Tensor]:

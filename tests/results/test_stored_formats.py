@@ -14,6 +14,7 @@ from pathlib import Path
 import astropy.units as u
 import numpy as np
 import pytest
+import torch
 from astropy.io import fits
 from astropy.table import Table
 from drawn import iou
@@ -22,6 +23,7 @@ import chasefil
 from chasefil.results.frame_file import FrameFile
 from chasefil.results.frame_writing import write_frame
 from chasefil.segmentation.weights import Weights
+from chasefil.segmentation.weights_files import NAMED_WEIGHTS
 from chasefil.simulation import SimulatedSun
 
 FORMAT_1 = Path(__file__).parents[1] / "stored" / "format_1"
@@ -48,6 +50,12 @@ def test_weights_of_format_1_load():
     weights = Weights.load(FORMAT_1 / "weights.safetensors")
     assert weights.network.architecture.widths == (4, 8)
     assert (weights.decision.outline, weights.decision.area) == pytest.approx((0.6, 80))
+
+
+def test_the_released_network_gives_the_logits_that_the_release_gave():
+    pattern = torch.sin(torch.arange(4000.0, dtype=torch.float64) ** 1.5).float().reshape(1, 2, 40, 50)
+    logits = Weights.load(NAMED_WEIGHTS["chase"]).network.eval()(pattern)[0, 0, [0, 13, 22, 39], [3, 48, 21, 6]]
+    assert logits.tolist() == pytest.approx([-10.8824, -14.667, -16.1725, -13.8778], abs=1e-3)
 
 
 def test_a_run_of_format_1_keeps_its_numbers_and_can_be_added_to(tmp_path):

@@ -12,8 +12,9 @@ def test_the_papers_network_has_the_published_number_of_parameters():
 
 @pytest.mark.parametrize("shape", [(1, 1), (64, 64), (37, 90)])
 @pytest.mark.parametrize("patch", [1, 4])
-def test_every_pixel_of_any_shape_gets_a_logit(shape, patch):
-    network = UNet(Architecture(widths=(4, 8, 8), patch=patch)).eval()
+@pytest.mark.parametrize("lean", [True, False])
+def test_every_pixel_of_any_shape_gets_a_logit(shape, patch, lean):
+    network = UNet(Architecture(widths=(4, 8, 8), patch=patch, lean=lean)).eval()
     assert network(torch.zeros(3, 2, *shape)).shape == (3, 1, *shape)
 
 

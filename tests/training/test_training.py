@@ -19,6 +19,7 @@ from chasefil.segmentation.unet import Architecture
 from chasefil.segmentation.weights import Weights
 from chasefil.training.loop import Loop
 from chasefil.training.losses import dice_loss, focal_loss
+from chasefil.training.muon import Muon
 from chasefil.training.pairs import Pair, split
 from chasefil.training.training import evaluate, train
 
@@ -121,7 +122,20 @@ def test_an_interrupted_run_resumes_to_the_same_file(pairs, tmp_path, monkeypatc
 def test_the_losses_follow_their_formulas():
     logits, labels = torch.tensor([0.8, 0.3]).logit(), torch.tensor([1.0, 0.0])
     assert focal_loss(logits, labels) == pytest.approx(-(4 * 0.2**2 * math.log(0.8) + 0.3**2 * math.log(0.7)) / 2, 1e-5)
-    assert dice_loss(logits, labels) == pytest.approx(-math.log(0.8 * 0.7) / 2 + 1 - 2.6 / 3.1, 1e-5)
+    # Two samples of 1,000 pixels, all filament and none: the overlaps are (1600 + 300) / (1800 + 300) and 300 / 600.
+    logits, labels = (part[:, None, None].expand(2, 10, 100) for part in (logits, labels))
+    assert dice_loss(logits, labels) == pytest.approx(-math.log(0.8 * 0.7) + 1 - (19 / 21 + 1 / 2) / 2, 1e-5)
+
+
+@pytest.mark.parametrize("shape", [(8, 4, 3, 3), (48, 2, 3, 3)])
+def test_muon_steps_as_far_along_a_weak_direction_of_the_gradient_as_along_a_strong_one(shape):
+    noise = torch.randn(shape, generator=torch.Generator().manual_seed(0)).flatten(1)
+    left, sizes, right = torch.linalg.svd(noise, full_matrices=False)
+    kernel = torch.zeros(shape, requires_grad=True)
+    kernel.grad = (left * torch.linspace(1, 0.05, len(sizes)) @ right).reshape(shape)
+    Muon([kernel], learning_rate=1, weight_decay=0).step()
+    along = (left.T @ kernel.detach().flatten(1) @ right.T).diag()
+    np.testing.assert_allclose(along, -0.2 * max(noise.shape) ** 0.5, rtol=0.2)
 
 
 @pytest.mark.parametrize(
