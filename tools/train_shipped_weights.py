@@ -4,17 +4,18 @@
 
 IMAGES and LABELS hold the 14 CHASE images and their masks, and each UNLABELLED folder one telescope's frames. OUT
 receives the folds, default0.safetensors to default3.safetensors, and default.safetensors, which belongs in
-chasefil/segmentation. Each worker needs 11 GB there while it runs. Running it again does only what is missing from
+chasefil/segmentation. The examples take 30 GB there. Running it again does only what is missing from
 OUT or unfinished.
 """
 
 import argparse
+import os
 import re
-import shutil
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
+from itertools import groupby, tee
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -27,8 +28,8 @@ from chasefil._util.files import whole_file
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.devices import choose_device
+from chasefil.segmentation.views import CHANNELS
 from chasefil.segmentation.weights import Weights
-from chasefil.segmentation.weights_files import NAMED_WEIGHTS
 from chasefil.training.example import Example
 from chasefil.training.painting import painted
 from chasefil.training.pairs import Pair, find_pairs, flat_image_of
@@ -42,41 +43,30 @@ HELD_OUT_MONTHS = (3, 6, 8, 11)
 #: These months hold a scoring frame of MAGFiLO.
 HELD_OUT = ("201104", "201105", "201210", "201302", "201305", "201309")
 DECISION = Decision(0.5, 0.75, 110)
-#: The altered copies stand in for what is left out of the augmentation.
+TEACHER = Recipe(augmentation=Augmentation(crop=192), steps=3000)
+#: The altered copies stand in for most of what is left out of the augmentation.
 AGREEMENT = Recipe(
-    augmentation=Augmentation(crop=192, pasted=0, spotted=0.05, degraded=0, gapped=0.04),
-    steps=6000,
-    learning_rate=1e-3,
-    weight_decay=0.02,
+    augmentation=Augmentation(crop=192, spotted=0.08, degraded=0.1, gapped=0.04), steps=12_000, learning_rate=2e-3
 )
-GENTLE = replace(AGREEMENT, steps=2000, learning_rate=3e-4)
-#: Each stage's file, recipe and shares of the samples: CHASE as it is, CHASE altered, the model-labelled frames, and
-#: drawn filaments. The second wins back on CHASE some of what the first gives up.
-STAGES = (
-    ("agreeing", AGREEMENT, {"clean": 0.2, "altered": 0.2, "taught": 0.6}),
-    ("settled", GENTLE, {"clean": 0.4, "altered": 0.25, "taught": 0.35}),
-    ("drawn", replace(GENTLE, steps=1000), {"clean": 0.35, "altered": 0.2, "taught": 0.3, "painted": 0.15}),
-)
-#: The result lies this far from the second stage's weights to the third's, and keeps most of the merit of each.
-BLEND = 0.6
+#: Shares of the samples: CHASE as it is, CHASE altered, the model-labelled frames, and drawn filaments.
+SHARES = {"clean": 0.28, "altered": 0.17, "taught": 0.48, "painted": 0.07}
 FOLDS = 4
-#: The chase network has seen every CHASE image, so each fold has a teacher of its own. That sees a seventh as many
-#: pixels as chase did, which is what a CPU can do.
-FOLD_TEACHER = Recipe(view="contrast", augmentation=Augmentation(crop=192), steps=6000)
+#: What ends each network's file name: nothing for the one that sees every image, or the fold that it leaves out.
+TAGS = ("", *map(str, range(FOLDS)))
 
 
 def store(examples: Iterable[Example], folder: Path, stem: str) -> None:
     """Write examples where every training process can map them into memory."""
     for index, example in enumerate(examples):
-        with whole_file(folder / f"{stem}-{index}.npy") as partial, partial.open("wb") as file:
-            np.save(file, np.concatenate([example.planes, example.label[None]]))
+        with whole_file(folder / f"{stem}-{index}.npy") as path, path.open("wb") as file:
+            np.save(file, np.concatenate([example.planes, example.label.reshape(-1, *example.planes.shape[1:])]))
 
 
-def stored(paths: Iterable[Path], share: float) -> list[Example]:
-    """Open examples that together have this share of the samples."""
-    paths = sorted(paths)
+def stored(paths: Iterable[Path], share: float, label: int = 0) -> list[Example]:
+    """Open examples that together have this share of the samples, with one of their labels."""
+    paths, planes = sorted(paths), CHANNELS[VIEW]
     stacks = (np.load(path, mmap_mode="r") for path in paths)
-    return [Example(stack[:-1], stack[-1], share / len(paths)) for stack in stacks]
+    return [Example(stack[:planes], stack[planes + label], share / len(paths)) for stack in stacks]
 
 
 def seeded(stem: str) -> np.random.Generator:
@@ -85,33 +75,24 @@ def seeded(stem: str) -> np.random.Generator:
 
 
 def prepare_labelled(pair: Pair, out: Path) -> None:
-    """Store a CHASE image and altered copies of it."""
+    """Store a CHASE image, altered copies of it, and cut-outs of it with drawn filaments."""
     if not (out / "clean" / f"{pair.name}-0.npy").exists():
-        flat, label = pair.read()
-        store(altered_examples(flat, label > 0, VIEW, 6, seeded(pair.name)), out / "altered", pair.name)
-        store([example_of(flat, label > 0, FOLD_TEACHER.view)], out / "plain", pair.name)
+        (flat, label), random = pair.read(), seeded(pair.name)
+        store(altered_examples(flat, label > 0, VIEW, 6, random), out / "altered", pair.name)
+        store((example_of(*painted(flat, label, random), VIEW) for _ in range(20)), out / "painted", pair.name)
         store([example_of(flat, label > 0, VIEW)], out / "clean", pair.name)
 
 
-def prepare_painted(pair: Pair, out: Path) -> None:
-    """Store cut-outs of a CHASE image with drawn filaments."""
-    if not (out / "painted" / f"{pair.name}-19.npy").exists():
-        (flat, label), random = pair.read(), seeded(pair.name)
-        store((example_of(*painted(flat, label, random), VIEW) for _ in range(20)), out / "painted", pair.name)
-
-
-def prepare_unlabelled(folder: Path, teacher: Path, taught: Path) -> None:
-    """Store altered copies of one telescope's frames, with what the teacher sees in the clean ones."""
-    months = months_of(folder)
-    # A telescope with few frames still needs to be seen in many ways.
-    copies = 2 if sum(map(len, months)) > 100 else 10
-    for files in months:
-        done = taught / f"{files[0].stem}.done"
-        if not done.exists():
-            for flat, labels in model_labelled(map(flat_image_of, files), Detector(teacher)):
-                stem = re.sub(r"\D", "", flat.disk.viewpoint.isot)
-                store(altered_examples(flat, labels, VIEW, copies, seeded(stem)), taught, stem)
-            done.touch()
+def prepare_unlabelled(files: list[Path], copies: int, out: Path) -> None:
+    """Store altered copies of a month's frames, with what each teacher sees in the clean ones."""
+    done = out / "taught" / f"{files[0].stem}.done"
+    if not done.exists():
+        teachers = [Detector(out / f"teacher{tag}.safetensors") for tag in TAGS]
+        for seen in zip(*map(model_labelled, tee(map(flat_image_of, files), len(TAGS)), teachers), strict=True):
+            flat, labels = seen[0][0], np.array([labels for _, labels in seen])
+            stem = re.sub(r"\D", "", flat.disk.viewpoint.isot)
+            store(altered_examples(flat, labels, VIEW, copies, seeded(stem)), done.parent, stem)
+        done.touch()
 
 
 def months_of(folder: Path) -> list[list[Path]]:
@@ -128,33 +109,25 @@ def train_once(examples: list[Example], path: Path, recipe: Recipe, first: Weigh
         resume_file(path).unlink()
 
 
-def train_stages(names: list[str], unlabelled: list[Path], out: Path, fold: int | None) -> None:
-    """Take a teacher through the stages, on the frames that it labels and all CHASE images but those of one fold."""
-    tag = "" if fold is None else fold
-    if (out / f"default{tag}.safetensors").exists():
-        return
-    seen = [name for index, name in enumerate(names) if index % FOLDS != fold]
-    teacher, taught = NAMED_WEIGHTS["chase"], out / f"taught{tag}"
-    if fold is not None:
-        teacher = out / f"teacher{fold}.safetensors"
-        train_once(stored((out / "plain" / f"{name}-0.npy" for name in seen), 1), teacher, FOLD_TEACHER)
-    path = out / f"equalized{tag}.safetensors"
-    replace(Weights.load(teacher), view=VIEW).save(path)
-    for folder in unlabelled:
-        prepare_unlabelled(folder, path, taught)
-    for stage, recipe, shares in STAGES:
-        examples = []
-        for kind, share in shares.items():
-            files = (file for name in seen for file in (out / kind).glob(f"{name}-*.npy"))
-            examples += stored(taught.glob("*.npy") if kind == "taught" else files, share)
-        start, path = path, out / f"{stage}{tag}.safetensors"
-        train_once(examples, path, recipe, Weights.load(start))
-    first, last = Weights.load(start), Weights.load(path)
-    for settled, drawn in zip(first.network.state_dict().values(), last.network.state_dict().values(), strict=True):
-        if drawn.is_floating_point():
-            drawn.copy_(torch.lerp(settled, drawn, BLEND))
-    last.save(out / f"default{tag}.safetensors")
-    shutil.rmtree(taught)
+def examples_of(kind: str, share: float, tag: str, out: Path) -> list[Example]:
+    """Open the examples of one kind that a network may learn from: none comes from its fold, even by a teacher."""
+    if kind == "taught":
+        return stored((out / kind).glob("*.npy"), share, TAGS.index(tag))
+    names = sorted(file.stem.rpartition("-")[0] for file in (out / "clean").glob("*.npy"))
+    seen = (name for index, name in enumerate(names) if str(index % FOLDS) != tag)
+    return stored((file for name in seen for file in (out / kind).glob(f"{name}-*.npy")), share)
+
+
+def train_teacher(tag: str, out: Path) -> None:
+    """Train from random weights, on CHASE alone."""
+    train_once(examples_of("clean", 1, tag, out), out / f"teacher{tag}.safetensors", TEACHER)
+
+
+def train_student(tag: str, out: Path) -> None:
+    """Train a teacher further, for agreement."""
+    examples = [example for kind, share in SHARES.items() for example in examples_of(kind, share, tag, out)]
+    teacher = Weights.load(out / f"teacher{tag}.safetensors")
+    train_once(examples, out / f"default{tag}.safetensors", AGREEMENT, teacher)
 
 
 def one_thread() -> None:
@@ -164,7 +137,7 @@ def one_thread() -> None:
 
 
 def main() -> None:
-    """Label the frames, train the teacher for agreement, and do the same for each fold."""
+    """Train the teachers, have them label the frames, and train each for agreement."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("images", "labels", "unlabelled", "out"):
         parser.add_argument(name, type=Path, nargs="+" if name == "unlabelled" else None)
@@ -172,15 +145,22 @@ def main() -> None:
     arguments = parser.parse_args()
     pairs, out = find_pairs(arguments.images, arguments.labels), arguments.out
 
-    one_thread()
+    months = []
+    for own in map(months_of, arguments.unlabelled):
+        # A telescope with few frames still needs to be seen in many ways.
+        months += [(files, 2 if sum(map(len, own)) > 100 else 16) for files in own]
+    stages = (
+        [partial(prepare_labelled, pair) for pair in pairs],
+        [partial(train_teacher, tag) for tag in TAGS],
+        [partial(prepare_unlabelled, *month) for month in months],
+        [partial(train_student, tag) for tag in TAGS],
+    )
+    # The workers inherit these. Without them, glibc hands each step's arrays back to the system.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**30), MALLOC_TRIM_THRESHOLD_=str(2**30))
     with ProcessPoolExecutor(arguments.workers, get_context("spawn"), one_thread) as pool:
-        jobs = [pool.submit(prepare, pair, out) for pair in pairs for prepare in (prepare_labelled, prepare_painted)]
-        for job in jobs:
-            job.result()
-        names = [pair.name for pair in pairs]
-        jobs = [pool.submit(train_stages, names, arguments.unlabelled, out, fold) for fold in (*range(FOLDS), None)]
-        for job in jobs:
-            job.result()
+        for stage in stages:
+            for job in [pool.submit(task, out) for task in stage]:
+                job.result()
 
 
 if __name__ == "__main__":
