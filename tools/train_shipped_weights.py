@@ -46,7 +46,7 @@ DECISION = Decision(0.5, 0.75, 110)
 TEACHER = Recipe(augmentation=Augmentation(crop=192), steps=3000)
 #: The altered copies stand in for most of what is left out of the augmentation.
 AGREEMENT = Recipe(
-    augmentation=Augmentation(crop=192, spotted=0.08, degraded=0.1, gapped=0.04), steps=12_000, learning_rate=2e-3
+    augmentation=Augmentation(crop=192, spotted=0.08, degraded=0.1, gapped=0.04), steps=8000, learning_rate=2e-3
 )
 #: Shares of the samples: CHASE as it is, CHASE altered, the model-labelled frames, and drawn filaments.
 SHARES = {"clean": 0.28, "altered": 0.17, "taught": 0.48, "painted": 0.07}
