@@ -68,7 +68,7 @@ class View:
             usable = resized(flat.usable[window].view(np.uint8), shape)
             contrast = (equalized if kind == "equalized" else normalized)(resized(flat.relative[window], shape), usable)
             # Linear through the quiet Sun and faint filaments, logarithmic for flares and umbrae.
-            np.multiply(np.arcsinh(contrast, out=contrast), usable, out=inner[0])
+            np.multiply(_arcsinh(contrast), usable, out=inner[0])
             np.multiply(resized(flat.disk.mu()[window], shape), usable, out=inner[1])
         return cls(planes, window, flat.disk.scale / zoom)
 
@@ -82,3 +82,12 @@ class View:
         """Bring a float32 array from the planes' grid onto the image's pixels inside the window."""
         rows, columns = self.window
         return resized(values[_INNER, _INNER], (rows.stop - rows.start, columns.stop - columns.start))
+
+
+def _arcsinh(values: np.ndarray) -> np.ndarray:
+    """As numpy's own, which takes six times as long on a processor without AVX-512."""
+    result: np.ndarray = np.square(values)
+    result += 1
+    np.sqrt(result, out=result)
+    result += abs(values)
+    return np.copysign(np.log(result, out=result), values, out=result)

@@ -15,6 +15,7 @@ import chasefil
 from chasefil.exceptions import InputError, ReadError
 from chasefil.preprocessing.flat_image import FlatImage
 from chasefil.segmentation import detector as detector_module
+from chasefil.segmentation.contrast import normalized
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.views import View
@@ -33,6 +34,14 @@ def test_the_shipped_weights_are_small_and_named_by_their_hash():
     detector = Detector()
     assert detector.hash == hashlib.sha256(SHIPPED_WEIGHTS.read_bytes()).hexdigest()
     assert detector.hash[:12] in repr(detector)
+
+
+def test_the_network_sees_the_arcsinh_of_the_contrast(scene):
+    relative = scene[0].relative.copy()
+    relative[5, 5], relative[9, 9] = 1e4, -1e4
+    view = View.of(replace(scene[0], relative=relative), "contrast")
+    expected = np.arcsinh(normalized(relative, scene[0].usable.view("u1")))
+    np.testing.assert_allclose(view.to_window(view.planes[0]), expected, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("zoom", [0.4, 1, 2])
