@@ -46,7 +46,7 @@ DECISION = Decision(0.5, 0.75, 110)
 TEACHER = Recipe(augmentation=Augmentation(crop=192), steps=3000)
 #: The altered copies stand in for most of what is left out of the augmentation.
 AGREEMENT = Recipe(
-    augmentation=Augmentation(crop=192, spotted=0.08, degraded=0.1, gapped=0.04), steps=8000, learning_rate=2e-3
+    augmentation=Augmentation(crop=192, spotted=0.08, degraded=0.1, gapped=0.04), steps=16_000, learning_rate=2e-3
 )
 #: Shares of the samples: CHASE as it is, CHASE altered, the model-labelled frames, and drawn filaments.
 SHARES = {"clean": 0.28, "altered": 0.17, "taught": 0.48, "painted": 0.07}
@@ -62,11 +62,14 @@ def store(examples: Iterable[Example], folder: Path, stem: str) -> None:
             np.save(file, np.concatenate([example.planes, example.label.reshape(-1, *example.planes.shape[1:])]))
 
 
-def stored(paths: Iterable[Path], share: float, label: int = 0) -> list[Example]:
-    """Open examples that together have this share of the samples, with one of their labels."""
-    paths, planes = sorted(paths), CHANNELS[VIEW]
-    stacks = (np.load(path, mmap_mode="r") for path in paths)
-    return [Example(stack[:planes], stack[planes + label], share / len(paths)) for stack in stacks]
+def stored(paths: Iterable[Path], share: float, label: int | None = 0) -> list[Example]:
+    """Open examples that together have this share of the samples, with one of their labels or the mean of all."""
+    paths = sorted(paths)
+    stacks = (np.split(np.load(path, mmap_mode="r"), [CHANNELS[VIEW]]) for path in paths)
+    return [
+        Example(planes, labels.mean(0) if label is None else labels[label], share / len(paths))
+        for planes, labels in stacks
+    ]
 
 
 def seeded(stem: str) -> np.random.Generator:
@@ -112,7 +115,7 @@ def train_once(examples: list[Example], path: Path, recipe: Recipe, first: Weigh
 def examples_of(kind: str, share: float, tag: str, out: Path) -> list[Example]:
     """Open the examples of one kind that a network may learn from: none comes from its fold, even by a teacher."""
     if kind == "taught":
-        return stored((out / kind).glob("*.npy"), share, TAGS.index(tag))
+        return stored((out / kind).glob("*.npy"), share, TAGS.index(tag) if tag else None)
     names = sorted(file.stem.rpartition("-")[0] for file in (out / "clean").glob("*.npy"))
     seen = (name for index, name in enumerate(names) if str(index % FOLDS) != tag)
     return stored((file for name in seen for file in (out / kind).glob(f"{name}-*.npy")), share)
@@ -124,10 +127,15 @@ def train_teacher(tag: str, out: Path) -> None:
 
 
 def train_student(tag: str, out: Path) -> None:
-    """Train a teacher further, for agreement."""
+    """Train a teacher further, for agreement. A fold takes half of the steps, to spare the time."""
     examples = [example for kind, share in SHARES.items() for example in examples_of(kind, share, tag, out)]
     teacher = Weights.load(out / f"teacher{tag}.safetensors")
-    train_once(examples, out / f"default{tag}.safetensors", AGREEMENT, teacher)
+    train_once(
+        examples,
+        out / f"default{tag}.safetensors",
+        replace(AGREEMENT, steps=AGREEMENT.steps // (2 if tag else 1)),
+        teacher,
+    )
 
 
 def one_thread() -> None:
