@@ -71,7 +71,7 @@ def returns(run: chasefil.Run) -> Iterator[str]:
 
 def cycle(run: chasefil.Run) -> Iterator[str]:
     """Rates, and the findings of Hao et al. (2015)."""
-    yield str(statistics.rotation_rate(run))
+    yield from statistics.rotation_rate(run).pformat(max_lines=-1, max_width=-1)
     shares, tracks = statistics.distributions(run), run.summary
     yield f"Shares by 10 degrees of latitude, from the south: {shares['latitude_share'].round(3)}"
     yield f"Tilts within 60 degrees of the equator: {shares['tilt_share'][abs(shares['tilt'].value) < 60].sum():.0%}"

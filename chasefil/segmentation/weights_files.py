@@ -8,7 +8,7 @@ from chasefil._util.files import PathLike
 from chasefil.exceptions import ReadError
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("default.safetensors")
-#: The package's own weights, by the names that users give. "chase" has learnt from CHASE alone, and taught the other.
+#: The package's own weights, by the names that users give. "chase" has learnt from CHASE alone.
 NAMED_WEIGHTS = {"shipped": SHIPPED_WEIGHTS, "chase": SHIPPED_WEIGHTS.with_name("chase.safetensors")}
 
 

@@ -99,6 +99,7 @@ def train(
     ----------
     - Zheng et al. (2024), ApJ 965, 150, doi:10.3847/1538-4357/ad2be9, for the ``"paper"`` preset.
     - Milletari, Navab & Ahmadi (2016), arXiv:1606.04797, for the Dice loss.
+    - Jordan et al. (2024), https://kellerjordan.github.io/posts/muon, for the Muon optimiser.
     """
     out, chosen_device = Path(out), choose_device(device)
     recipe = _recipe(preset, steps)
