@@ -5,7 +5,7 @@ import numpy as np
 
 from chasefil._util.boxes import field_of, grown, pieces_holding
 
-UNSCANNED = "the edge of the scanned region"
+UNSCANNED, RIM = "the edge of the scanned region", "the dim edge of the picture"
 OBSTRUCTION, CLOUD = "an eclipse or obstruction", "cloud"
 MARGIN = 4.0  # arcsec: blur and interpolation spread a loss into its neighbours
 SHADOW_WIDTH = 90.0  # arcsec: no filament or sunspot is this wide and nearly black
@@ -13,6 +13,9 @@ SHADOW_MARGIN = 20.0  # arcsec
 SHADOW_BRIGHTNESS = 0.35
 SATURATED_WIDTH = 8.0  # arcsec
 INNER_MU = 0.15  # nearer the limb, the cropping of pictures looks like a loss
+#: A rim is at most this wide, and at least this long and this dim, in arcsec and in units of the quiet Sun. No filament
+#: keeps to a picture's edge for so long.
+RIM_WIDTH, RIM_LENGTH, RIM_DEPTH = 24.0, 300.0, 0.04
 
 
 def find_lost(
@@ -32,6 +35,7 @@ def find_lost(
     shadow = _wide_parts(dark, SHADOW_WIDTH / scale)
     causes = {
         UNSCANNED: unscanned,
+        RIM: _dim_rims(relative, inner, scale),
         "missing values": missing & seen,
         "dropped rows or columns": _dropped_lines(data, dark if shadow is None else dark & ~shadow, inner),
         OBSTRUCTION: None if shadow is None else grown(shadow, SHADOW_MARGIN / scale),
@@ -54,6 +58,22 @@ def _unscanned(data: np.ndarray, inner: np.ndarray) -> np.ndarray | None:
         return None
     outside = ~field_of(np.nan_to_num(data, nan=1))
     return outside if (outside & inner).any() else None
+
+
+def _dim_rims(relative: np.ndarray, inner: np.ndarray, scale: float) -> np.ndarray | None:
+    """The outer rows and columns of a picture that cuts the disk, where a camera's window shades them all along."""
+    rims, width = np.zeros(inner.shape, bool), min(max(round(RIM_WIDTH / scale), 1), min(inner.shape) // 2)
+    for side in range(4):
+        light, inside, rim = (np.rot90(image, side)[: 2 * width] for image in (relative, inner, rims))
+        strip = np.nan_to_num(light[:, inside.all(0)], nan=1, posinf=1, neginf=1)
+        if width and strip.shape[1] >= max(RIM_LENGTH / scale, 16):
+            stretches = np.array_split(strip, 8, axis=1)
+            depths = np.array([np.median(part[width:]) - np.median(part[:width], axis=1) for part in stretches])
+            profile = np.median(depths, axis=0)
+            # All of its stretches are alike, but for one that may hold a filament or plage.
+            if np.sort(depths[:, 0])[1] > max(RIM_DEPTH, profile[0] / 3):
+                rim[:width] |= np.logical_and.accumulate(profile > RIM_DEPTH / 2)[:, None]
+    return rims if rims.any() else None
 
 
 def _wide_parts(mask: np.ndarray, width: float) -> np.ndarray | None:

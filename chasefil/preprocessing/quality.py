@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from chasefil.preprocessing.flat_image import FlatImage
-from chasefil.preprocessing.lost_pixels import CLOUD, OBSTRUCTION, UNSCANNED
+from chasefil.preprocessing.lost_pixels import CLOUD, OBSTRUCTION, RIM, UNSCANNED
 
 MIN_ROUNDNESS = 0.85  # good real frames have 0.9 or more, and a picture whose limb is clipped to black 0.8 or less
 MAX_PATCHINESS = 3.3  # clear real frames have 1 to 2.2, and 2.8 under very uneven light
@@ -15,7 +15,7 @@ MIN_DETAIL = 0.4  # good real frames have 0.8 or more
 MAX_LOST, MAX_SATURATED = 0.001, 0.02
 #: With more of the disk in shade, too few filaments are left to check its pointing, and the rest is seldom clear.
 MAX_SHADED = 0.25
-_LIMITS = {UNSCANNED: 1, "saturation": MAX_SATURATED, CLOUD: MAX_SHADED, OBSTRUCTION: MAX_SHADED}
+_LIMITS = {UNSCANNED: 1, RIM: 1, "saturation": MAX_SATURATED, CLOUD: MAX_SHADED, OBSTRUCTION: MAX_SHADED}
 
 
 def problems_of(flat: FlatImage) -> list[str]:

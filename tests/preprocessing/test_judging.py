@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from painted import cut_out, painted
 from scipy import ndimage
 from suns import TIME, View
 
@@ -54,6 +55,26 @@ def test_a_shadow_is_set_aside_and_the_rest_is_kept(plain, row, column, depth):
     assert not flat.usable[distance < 70].any()
     assert flat.usable[plain.usable & (distance > 150)].all()
     assert problems_of(flat) == []
+
+
+@pytest.mark.parametrize(("side", "depth", "width"), [(0, 0.08, 12), (1, 0.3, 4), (2, 0.15, 20), (3, 0.5, 8)])
+def test_a_dim_rim_along_the_edge_of_the_picture_is_set_aside(side, depth, width):
+    image, truth = painted(1, size=512)
+    inwards = np.rot90(np.indices((512, 512))[0], side)
+    dimmed = cut_out(image.data * np.interp(inwards, [0, width], [1 - depth, 1]).astype("f4"))
+    flat = FlatImage.of(dimmed)
+    assert not flat.usable[inwards < width / 2].any()
+    assert flat.usable[inwards > width + 8].all()
+    assert problems_of(flat) == []
+    found = chasefil.FilamentSegmenter().detect(dimmed).to_mask()
+    assert not found[inwards < width + 8].any()
+    assert found[truth].mean() > 0.75
+
+
+def test_a_filament_along_the_edge_of_the_picture_is_no_rim():
+    data = painted(1, size=512)[0].data.copy()
+    data[:10, 100:400] *= 0.75
+    assert FlatImage.of(cut_out(data)).usable.all()
 
 
 def test_a_filament_100_arcsec_wide_is_no_shadow(plain):
