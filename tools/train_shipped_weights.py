@@ -42,7 +42,7 @@ VIEW = "equalized"
 HELD_OUT_MONTHS = (3, 6, 8, 11)
 #: These months hold a scoring frame of MAGFiLO.
 HELD_OUT = ("201104", "201105", "201210", "201302", "201305", "201309")
-DECISION = Decision(0.5, 0.75, 110)
+DECISION = Decision(0.5, 0.8, 110)
 TEACHER = Recipe(augmentation=Augmentation(crop=192), steps=3000)
 #: The altered copies stand in for most of what is left out of the augmentation.
 AGREEMENT = Recipe(
