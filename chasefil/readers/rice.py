@@ -21,7 +21,7 @@ u8 = np.uint64
 CONSTANT, UNCODED = 0, 15
 WORD = 56  # bits that a word is sure to hold, since it begins anywhere in its first byte
 #: Bytes of ones after a tile, which end every run of zeros. A pixel takes at most 16 bits of them.
-PADDING_PER_PIXEL, PADDING = 2, 16
+PADDING_PER_PIXEL, PADDING = 2, 24
 
 
 def _counting_zeros(_context: Any, word: Any) -> tuple:
@@ -31,15 +31,20 @@ def _counting_zeros(_context: Any, word: Any) -> tuple:
     )
 
 
+def _loading_word(_context: Any, tile: Any, bit: Any) -> tuple:
+    """A tile's bits from this one on, in one load, as numba's processors are all little-endian."""
+
+    def build(context: Any, builder: Any, _signature: Any, values: tuple) -> Any:
+        start, position = context.make_array(tile)(context, builder, values[0]).data, values[1]
+        address = builder.gep(start, [builder.lshr(position, position.type(3))])
+        word = builder.load(builder.bitcast(address, position.type.as_pointer()), align=1)
+        return builder.shl(builder.bswap(word), builder.and_(position, position.type(7)))
+
+    return bit(tile, bit), build
+
+
 _leading_zeros: Any = intrinsic(_counting_zeros)
-
-
-@compiled_inline
-def _word_at(tile: np.ndarray, bit: u8) -> u8:
-    word = u8(0)
-    for byte in range(8):
-        word = word << u8(8) | u8(tile[(bit >> u8(3)) + u8(byte)])
-    return word << (bit & u8(7))
+_word_at: Any = intrinsic(_loading_word)
 
 
 @compiled_inline
@@ -81,8 +86,10 @@ def _decode(
         while column < width:
             kind, end = _word_at(tile, bit) >> u8(60), min(column + u8(block), width)
             bit, low = bit + u8(4), kind - u8(1)
+            word = _word_at(tile, bit)
             while kind != CONSTANT and kind != UNCODED and column + u8(4) <= end:
-                word, used, last = _word_at(tile, bit), u8(0), value
+                # What follows the word is loaded meanwhile, so that the next four pixels need not wait for it.
+                ahead, used, last = _word_at(tile, bit + u8(WORD)), u8(0), value
                 for step in range(4):
                     zeros = _leading_zeros(word)
                     word <<= zeros & u8(63)
@@ -90,6 +97,7 @@ def _decode(
                     word, used, pixels[column + u8(step)] = word << kind, used + zeros + kind, last
                 if used > WORD:
                     break
+                word |= ahead >> (u8(WORD) - used)
                 value, bit, column = last, bit + used, column + u8(4)
             while column < end:
                 if kind == UNCODED:
