@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import astropy.units as u
 import cv2
@@ -11,7 +11,6 @@ from sunpy.map import GenericMap
 import chasefil
 from chasefil._util.files import PathLike
 from chasefil._util.threads import serial_algebra
-from chasefil.cloud.fit import CloudFit
 from chasefil.cloud.model import FEWEST_CHANNELS, CloudModel
 from chasefil.cube import HalphaCube
 from chasefil.exceptions import ChasefilError, NotHalphaError
@@ -39,15 +38,6 @@ def miss_of(source: Input, error: BaseException) -> Miss:
     return Miss("skipped" if source.listed and isinstance(error, NotHalphaError) else "failed", " ".join(text.split()))
 
 
-class Measured(NamedTuple):
-    """What a job has found on the disk."""
-
-    identity: dict[str, Any]
-    catalog: FilamentCatalog
-    cube: HalphaCube | None
-    cloud: CloudFit | None
-
-
 @dataclass(frozen=True)
 class FrameJob:
     """Measures ``source`` and writes ``target``."""
@@ -70,38 +60,27 @@ class FrameJob:
 
             cv2.setNumThreads(threads)
             torch.set_num_threads(threads)
-        with serial_algebra():
-            return self.finish(self.measure())
-
-    def measure(self) -> Measured | Miss:
-        """The first part, which takes the memory: find the filaments, and fit their spectra."""
         try:
-            identity, observation = self.source.identity, self._read()
-            segmenter = chasefil.FilamentSegmenter(self.weights, device=self.device)
-            if self.mask is None:
-                catalog = segmenter.detect(observation)
-            else:
-                mask = FrameFile(self.mask).catalog().labels.data if self.mask == self.target else self.mask
-                catalog = segmenter.rate(FilamentCatalog.from_mask(mask, observation))
-            cube, cloud = observation if isinstance(observation, HalphaCube) else None, None
-            if cube is not None and len(cube.wavelengths) >= FEWEST_CHANNELS:
-                cloud = self.cloud_model.fit(cube, catalog)
-            return Measured(identity, catalog, cube, cloud)
-        except Exception as error:
-            return miss_of(self.source, error)
-
-    def finish(self, measured: Measured | Miss) -> Miss | None:
-        """The rest, which keeps to one core: search the sky, and write the frame."""
-        if isinstance(measured, Miss):
-            return measured
-        identity, catalog, cube, cloud = measured
-        try:
-            above = None if self.finder is None else self.finder.in_image(catalog.image, cube)
-            catalog = catalog if cloud is None else catalog.with_cloud(cloud)
-            write_frame(self.target, catalog, cloud, above, identity, self.settings | {"mask": self.mask is not None})
+            with serial_algebra():
+                self._measure()
         except Exception as error:
             return miss_of(self.source, error)
         return None
+
+    def _measure(self) -> None:
+        identity, observation = self.source.identity, self._read()
+        segmenter = chasefil.FilamentSegmenter(self.weights, device=self.device)
+        if self.mask is None:
+            catalog = segmenter.detect(observation)
+        else:
+            mask = FrameFile(self.mask).catalog().labels.data if self.mask == self.target else self.mask
+            catalog = segmenter.rate(FilamentCatalog.from_mask(mask, observation))
+        cube, cloud = observation if isinstance(observation, HalphaCube) else None, None
+        if cube is not None and len(cube.wavelengths) >= FEWEST_CHANNELS:
+            cloud = self.cloud_model.fit(cube, catalog)
+        above = None if self.finder is None else self.finder.in_image(catalog.image, cube)
+        catalog = catalog if cloud is None else catalog.with_cloud(cloud)
+        write_frame(self.target, catalog, cloud, above, identity, self.settings | {"mask": self.mask is not None})
 
     def _read(self) -> HalphaCube | GenericMap:
         path, north = self.source.path, self.settings["north"]

@@ -1,7 +1,7 @@
 """Running frame jobs here, or on a Dask cluster."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
@@ -15,9 +15,9 @@ from chasefil.results.store import Miss
 
 #: Jobs handed to the scheduler at a time. An archive's worth at once would only fill its memory.
 BACKLOG = 2000
-#: Bytes. Of smaller inputs two are in hand at once, so that one's Python runs beside the other's network. Two scans
-#: would take half as much memory again.
-SMALL_FILE = 50e6
+#: Bytes. Of smaller inputs two are in hand at once, so that one's Python runs beside the other's compiled loops. A
+#: CHASE scan binned 2×2 is within this; two unbinned ones would take several GB.
+LARGE_FILE = 800e6
 
 
 def outcomes(
@@ -66,19 +66,10 @@ def outcomes(
 
 
 def _here(jobs: Sequence[FrameJob]) -> Iterator[Miss | None]:
-    """The jobs' outcomes, in order. Two whole jobs overlap if they are small; else one's end and the next's start."""
-    lanes = 1 if cv2.getNumThreads() < 2 or any(job.source.size > SMALL_FILE for job in jobs) else 2
+    """The jobs' outcomes, in order."""
+    lanes = 1 if cv2.getNumThreads() < 2 or any(job.source.size > LARGE_FILE for job in jobs) else 2
     # Held here, since jobs that each set and restore the limit would undo one another's.
     with serial_algebra(), ExitStack() as resources:
         pool = ThreadPoolExecutor(lanes)
         resources.callback(pool.shutdown, cancel_futures=True)
-        if lanes == 2:
-            yield from pool.map(FrameJob.run, jobs)
-            return
-        finishing: list[Future[Miss | None]] = []
-        for job in jobs:
-            measured = job.measure()
-            yield from map(Future.result, finishing)
-            finishing = [pool.submit(job.finish, measured)]
-            del measured  # or it would stay through the next job's peak
-        yield from map(Future.result, finishing)
+        yield from pool.map(FrameJob.run, jobs)
