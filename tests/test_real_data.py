@@ -239,6 +239,15 @@ def test_a_real_clouds_shadow_is_set_aside(shared_data):
     assert 0.8 < catalog.meta["usable_share"] < 0.97
 
 
+def test_a_real_filament_under_thin_cloud_is_found(shared_data):
+    catalog = chasefil.FilamentSegmenter().detect(chasefil.read_image(*files_in(shared_data, "other/kanz_*")))
+    mask = catalog.to_mask()[::-1]
+    assert not catalog.problems
+    # Points along the wide southern filament, as shares of the picture's height and width.
+    for down, across in (0.797, 0.65), (0.785, 0.685), (0.776, 0.71), (0.732, 0.785):
+        assert mask[round(down * mask.shape[0]), round(across * mask.shape[1])]
+
+
 def test_real_frames_of_other_kinds_are_refused(unseen_frame, shared_data):
     segmenter = chasefil.FilamentSegmenter()
     for name in ("jsolex_continuum.png", *(path.name for path in files_in(shared_data, "not-halpha/sldtk*"))):

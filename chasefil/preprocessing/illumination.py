@@ -15,10 +15,12 @@ _CELL = 8.0  # arcsec: the grid on which all this is measured
 _DEGREE = 6
 _INNER_MU = 0.25  # nearer the limb, an error of its fit outweighs the light
 _LEAST_TEXTURE = 0.003  # real chromospheres have more; it keeps a drawn one from making any dip a shade
-# A shade is this dark, in units of the texture, all over a circle that is wider than any filament.
-_SHADE_DEPTH, _SHADE_WIDTH = 4.0, 160.0
-# It reaches as far as it is half as dark and half as wide, and then by a margin for its soft edge.
-_SHADE_MARGIN = 32.0
+# Cloud darkens all of a circle that is wider than any filament, by this many textures. Clear frames have 0 to 1.
+_CLOUD_WIDTH, _CLOUD_DEPTH = 160.0, 4.0
+# A shade is this dark. Under thinner cloud, the filaments' area changes by a few per cent.
+_SHADE_DEPTH = 8.0
+# It reaches as far as it is this dark over half of that width, and then by a margin in arcsec for its soft edge.
+_SHADE_EDGE, _SHADE_MARGIN = 2.0, 32.0
 _GLARE_HEIGHT, _GLARE_WIDTH = 30.0, 100.0  # in two years of frames, plage of this width reaches 23
 
 
@@ -27,10 +29,12 @@ class Illumination:
     """The light of a whole disk, on a grid of ``factor`` pixels."""
 
     factor: int
-    #: The smooth gradient, as a factor whose median is 1.
+    #: The smooth gradient and the thin cloud, as a factor whose median is about 1.
     gradient: np.ndarray
-    #: What is left of the brightness without the gradient and fine detail, in units of the texture.
+    #: What is left of the brightness without the smooth gradient and fine detail, in units of the texture.
     patches: np.ndarray
+    #: The same without what is bright, or too narrow for a cloud.
+    veil: np.ndarray
     inner: np.ndarray
     scale: float
 
@@ -47,21 +51,23 @@ class Illumination:
         texture = max(0.75 * float(np.median(abs(detail[inner]))), _LEAST_TEXTURE)
         smooth = cv2.medianBlur(brightness, 5)
         surface = _surface(smooth, inner, grid, texture)
-        gradient = np.exp(surface - np.median(surface[inner]))
-        return cls(factor, gradient, (smooth - surface) * inner / texture, inner, grid.scale)
+        patches = (smooth - surface) * inner / texture
+        veil = cv2.morphologyEx(patches, cv2.MORPH_CLOSE, _circle(_CLOUD_WIDTH / grid.scale)).clip(max=0)
+        thin = cv2.GaussianBlur(veil.clip(-_SHADE_DEPTH), (0, 0), _CLOUD_WIDTH / 8 / grid.scale)
+        gradient = np.exp(surface - np.median(surface[inner]) + texture * thin)
+        return cls(factor, gradient, patches, veil, inner, grid.scale)
 
     def _wide(self, where: np.ndarray, width: float) -> np.ndarray:
         """The part of a mask of this grid that circles of ``width`` arcsec can cover."""
-        circle = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(width / self.scale) | 1,) * 2)
-        return cv2.morphologyEx(where.view("u1"), cv2.MORPH_OPEN, circle).view(bool)
+        return cv2.morphologyEx(where.view("u1"), cv2.MORPH_OPEN, _circle(width / self.scale)).view(bool)
 
     @cached_property
     def shade(self) -> np.ndarray:
-        """The cells in the shadow of a cloud."""
-        cores = self._wide(self.patches < -_SHADE_DEPTH, _SHADE_WIDTH)
+        """The cells in the shadow of a cloud that is too thick to be evened out."""
+        cores = self.veil < -_SHADE_DEPTH
         if not cores.any():
             return cores
-        reach = self._wide(self.patches < -_SHADE_DEPTH / 2, _SHADE_WIDTH / 2)
+        reach = self._wide(self.patches < -_SHADE_EDGE, _CLOUD_WIDTH / 2)
         return grown(pieces_holding(reach, cores), _SHADE_MARGIN / self.scale)
 
     @property
@@ -75,11 +81,20 @@ class Illumination:
         """Whether a wide patch is brighter than any plage. GONG's software brightens thick cloud so, as sky."""
         return bool(self._wide(self.patches > _GLARE_HEIGHT, _GLARE_WIDTH).any())
 
+    @property
+    def is_clouded(self) -> bool:
+        """Whether any cloud shows, even one that is thin."""
+        return self.has_glare or bool(self.veil.min() < -_CLOUD_DEPTH)
+
     def on_image(self, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Bring a float32 array of this grid onto the image's."""
         rows, columns = (size * self.factor for size in cells.shape)
         enlarged = cv2.resize(cells, (columns, rows))
         return cv2.copyMakeBorder(enlarged, 0, shape[0] - rows, 0, shape[1] - columns, cv2.BORDER_REPLICATE)
+
+
+def _circle(width: float) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(width) | 1,) * 2)
 
 
 def _surface(brightness: np.ndarray, inner: np.ndarray, grid: Disk, texture: float) -> np.ndarray:

@@ -44,7 +44,7 @@ def check_looks_like_halpha(flat: FlatImage) -> None:
         raise NotHalphaError("this is not an H-alpha image: it shows no chromosphere, like white light or a continuum")
     if _is_negative(flat, mu, inside):
         raise InputError("this looks like a negative, with bright filaments and dark plage; invert it")
-    is_clouded = flat.light is not None and (flat.light.has_glare or flat.light.shade.any())
+    is_clouded = flat.light is not None and flat.light.is_clouded
     # Dark lettering leaves bright halos in the detail, and plage alone skews the brightness, so both must agree.
     is_bright = _is_skewed(detail) and _is_skewed(smooth[0][inside]) and not (is_photosphere or is_clouded)
     if is_bright and not _has_filament(smooth[0], inside, disk.scale):

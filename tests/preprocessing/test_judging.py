@@ -57,6 +57,17 @@ def test_a_shadow_is_set_aside_and_the_rest_is_kept(plain, row, column, depth):
     assert problems_of(flat) == []
 
 
+@pytest.mark.parametrize(("row", "column", "width"), [(400, 380, 60), (700, 650, 75), (528, 800, 70), (300, 600, 65)])
+def test_a_thin_cloud_is_evened_out_and_takes_no_filament(plain, row, column, width):
+    distance = np.hypot(ROWS - row, COLUMNS - column)
+    filament = np.where((abs(ROWS - row) < 10) & (abs(COLUMNS - column) < 90), 0.75, 1)
+    cloud = 1 - 0.1 * np.exp(-((distance / width) ** 4))
+    clear, clouded = (changed(plain, plain.data * filament * light) for light in (1, cloud))
+    assert clouded.light.is_clouded
+    assert (problems_of(clouded), clouded.losses) == ([], {})
+    assert (clouded.relative / clear.relative)[distance < 30].mean() == pytest.approx(1, abs=0.05)
+
+
 @pytest.mark.parametrize(("side", "depth", "width"), [(0, 0.08, 12), (1, 0.3, 4), (2, 0.15, 20), (3, 0.5, 8)])
 def test_a_dim_rim_along_the_edge_of_the_picture_is_set_aside(side, depth, width):
     image, truth = painted(1, size=512)
