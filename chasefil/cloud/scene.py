@@ -171,7 +171,7 @@ class Scene:
         self, members: np.ndarray, pixels: np.ndarray, spectra: np.ndarray, in_ring: int, quiet_sun: QuietSun
     ) -> Group:
         """Limb darkening is known at each pixel. The first ``in_ring`` spectra give rotation and local brightness."""
-        darkening = quiet_sun.at(self._mu_at(pixels), slice(None)).T
+        darkening = quiet_sun.spectra_at(self._mu_at(pixels))
         ratios, sky = spectra / darkening, self.disk.to_sky(pixels)
         quiet = np.r_[is_quiet(ratios[:in_ring], self.offsets), is_quiet(ratios[in_ring:], self.offsets)]
         ring = np.flatnonzero(quiet[:in_ring])
@@ -180,7 +180,7 @@ class Scene:
 
         def background(some: np.ndarray) -> np.ndarray:
             around = surroundings.at(self.disk.to_sky(np.c_[self.columns[some], self.rows[some]]))
-            return around * quiet_sun.at(self.mu[some], slice(None)).T
+            return around * quiet_sun.spectra_at(self.mu[some])
 
         return Group(members, background, scatter)
 

@@ -51,11 +51,19 @@ class QuietSun:
     @classmethod
     def _floored(cls, coefficients: np.ndarray, table: np.ndarray, level: np.ndarray) -> "QuietSun":
         # In the wings the outermost rings are already sky, and dividing by them would blow up all beyond the limb.
-        return cls(coefficients, np.maximum(table, 0.15 * level[:, None]).astype("f4"))
+        return cls(coefficients, np.maximum(table, 0.15 * level[:, None]).astype("f4", order="F"))
 
     def at(self, mu: np.ndarray, channel: int | slice = 0) -> np.ndarray:
         """The brightness at ``mu``; off the disk, that of the limb."""
-        return self.table[channel].take((mu * (len(TABLE_MU) - 1) + 0.5).astype("i2"), axis=-1)
+        return self.table[channel].take(_place_of(mu), axis=-1)
+
+    def spectra_at(self, mu: np.ndarray) -> np.ndarray:
+        """The same in every channel, shaped (point, channel)."""
+        return self.table.T[_place_of(mu)]
+
+
+def _place_of(mu: np.ndarray) -> np.ndarray:
+    return (mu * (len(TABLE_MU) - 1) + 0.5).astype("i2")
 
 
 def _on_disk(mu: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,7 @@
 """What the known shape of the quiet Sun's H-alpha line tells of a spectrum: its centre and its continuum."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.interpolate import CubicSpline
 
@@ -61,10 +63,17 @@ def within_channels(offsets: np.ndarray, spectra: np.ndarray, passband: Passband
     if _has_line(mean) and (step := _core_of(offsets, mean)[1]) > FINE_STEP:
         center, _, amounts = _matched(offsets, mean, passband, step)
         line = _shapes(points - center) @ amounts
-    order = np.argsort(offsets)
-    spline = CubicSpline(offsets[order], np.eye(len(order))[order], bc_type="natural")(points)
+    spline = _spline_weights(tuple(offsets), tuple(passband.shifts))
     seen = line + np.tensordot(spectra - passband.weights @ line, spline, (-1, -1))
     return seen - (passband.weights @ seen)[..., None, :]
+
+
+@lru_cache(2)
+def _spline_weights(offsets: tuple[float, ...], shifts: tuple[float, ...]) -> np.ndarray:
+    """What each channel adds at each point of every channel. All the filaments of a scan ask for the same."""
+    order = np.argsort(offsets)
+    spline = CubicSpline(np.sort(offsets), np.eye(len(order))[order], bc_type="natural")
+    return np.asarray(spline(np.add.outer(shifts, offsets)))
 
 
 def _has_line(spectrum: np.ndarray) -> bool:
