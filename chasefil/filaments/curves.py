@@ -1,7 +1,7 @@
 """Curves as arrays of points (n, 2), and values along them."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 #: Arcsec: Zheng et al. smooth a spine's tangents with a Gaussian of 5 pixels.
 SMOOTHING = 5.2
@@ -9,7 +9,7 @@ SMOOTHING = 5.2
 
 def arc_lengths(points: np.ndarray) -> np.ndarray:
     """The distance along the curve to each point."""
-    return np.r_[0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
+    return np.concatenate([[0], np.sqrt(np.square(points[1:] - points[:-1]).sum(1)).cumsum()])
 
 
 def resampled(points: np.ndarray, step: float) -> np.ndarray:
@@ -24,10 +24,14 @@ def smoothed(points: np.ndarray, sigma: float) -> np.ndarray:
 
     A Gaussian pulls every bend inwards, which shortens the curve. Smoothing the loss and adding it back undoes that.
     """
-    margin = int(6 * sigma) + 1
-    padded = np.pad(points, ((margin, margin), (0, 0)), mode="reflect", reflect_type="odd")
-    once = ndimage.gaussian_filter1d(padded, sigma, axis=0)
-    return (2 * once - ndimage.gaussian_filter1d(once, sigma, axis=0))[margin:-margin]
+    # Less the line between its ends, the curve is a sum of sine waves, and smoothing scales each.
+    count = len(points)
+    if count < 3:
+        return points.astype(float)
+    chord = points[0] + np.arange(count)[:, None] / (count - 1) * (points[-1] - points[0])
+    once = np.exp(-0.5 * (np.pi * sigma / (count - 1) * np.arange(1, count - 1)[:, None]) ** 2)
+    chord[1:-1] += fft.idst(fft.dst((points - chord)[1:-1], 1, axis=0) * (2 * once - once**2), 1, axis=0)
+    return np.asarray(chord)
 
 
 def tangents(points: np.ndarray) -> np.ndarray:
@@ -50,7 +54,7 @@ def principal_axis(points: np.ndarray) -> tuple[np.ndarray, float]:
 
 def sample(image: np.ndarray, points: np.ndarray, outside: float = 0) -> np.ndarray:
     """An image interpolated linearly at pixel positions (..., 2) in (x, y) order."""
-    where = np.moveaxis(points[..., ::-1], -1, 0)
+    where = points[..., 1], points[..., 0]
     return ndimage.map_coordinates(image, where, order=1, mode="grid-constant", cval=outside)
 
 

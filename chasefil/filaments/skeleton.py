@@ -103,13 +103,15 @@ def _spanning_tree(nodes: np.ndarray, depth: np.ndarray) -> sparse.csr_array:
     shape = (len(nodes), len(nodes))
     thinness = sparse.csr_array((1 / (depth[first] + depth[second]), (first, second)), shape)
     tree = csgraph.minimum_spanning_tree(thinness).tocoo()
-    return sparse.csr_array((np.linalg.norm(nodes[tree.row] - nodes[tree.col], axis=1), (tree.row, tree.col)), shape)
+    # With each link both ways, no search has to transpose it.
+    ends = np.concatenate([tree.row, tree.col]), np.concatenate([tree.col, tree.row])
+    return sparse.csr_array((np.linalg.norm(nodes[ends[0]] - nodes[ends[1]], axis=1), ends), shape)
 
 
 def _longest_path(tree: sparse.csr_array) -> np.ndarray:
     end = 0
     for _ in range(2):  # in a tree, the node farthest from any other is an end of the longest path
-        distance, previous = csgraph.dijkstra(tree, directed=False, indices=end, return_predecessors=True)
+        distance, previous = csgraph.dijkstra(tree, indices=end, return_predecessors=True)
         end = int(np.nan_to_num(distance, posinf=-1).argmax())
     return _walk_back(end, previous)
 
@@ -161,7 +163,7 @@ def _side_branches(
     if len(path) == len(nodes):
         return []
     distance, previous, roots = csgraph.dijkstra(
-        tree, directed=False, indices=path, return_predecessors=True, min_only=True
+        tree, indices=path, return_predecessors=True, min_only=True
     )
     aside = np.flatnonzero(np.isfinite(distance) & (distance > 0))
     count, owner = csgraph.connected_components(tree[aside][:, aside], directed=False)
