@@ -53,9 +53,9 @@ class QuietSun:
         # In the wings the outermost rings are already sky, and dividing by them would blow up all beyond the limb.
         return cls(coefficients, np.maximum(table, 0.15 * level[:, None]).astype("f4", order="F"))
 
-    def at(self, mu: np.ndarray, channel: int | slice = 0) -> np.ndarray:
+    def at(self, mu: np.ndarray, channel: int = 0) -> np.ndarray:
         """The brightness at ``mu``; off the disk, that of the limb."""
-        return self.table[channel].take(_place_of(mu), axis=-1)
+        return self.table[channel].take(_place_of(mu))
 
     def spectra_at(self, mu: np.ndarray) -> np.ndarray:
         """The same in every channel, shaped (point, channel)."""
