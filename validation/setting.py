@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 import chasefil
-
-FOLDS = 4
+from tools.train_shipped_weights import FOLDS
 
 
 @dataclass(frozen=True)
