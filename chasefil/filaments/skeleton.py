@@ -162,9 +162,7 @@ def _side_branches(
     """The branches that stand out from the body by ``shortest``, and by most of its half-width."""
     if len(path) == len(nodes):
         return []
-    distance, previous, roots = csgraph.dijkstra(
-        tree, indices=path, return_predecessors=True, min_only=True
-    )
+    distance, previous, roots = csgraph.dijkstra(tree, indices=path, return_predecessors=True, min_only=True)
     aside = np.flatnonzero(np.isfinite(distance) & (distance > 0))
     count, owner = csgraph.connected_components(tree[aside][:, aside], directed=False)
     branches = []
