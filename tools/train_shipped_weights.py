@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, tee
+from itertools import groupby
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -91,8 +91,7 @@ def prepare_unlabelled(files: list[Path], copies: int, out: Path) -> None:
     done = out / "taught" / f"{files[0].stem}.done"
     if not done.exists():
         teachers = [Detector(out / f"teacher{tag}.safetensors") for tag in TAGS]
-        for seen in zip(*map(model_labelled, tee(map(flat_image_of, files), len(TAGS)), teachers), strict=True):
-            flat, labels = seen[0][0], np.array([labels for _, labels in seen])
+        for flat, labels in model_labelled(map(flat_image_of, files), *teachers):
             stem = re.sub(r"\D", "", flat.disk.viewpoint.isot)
             store(altered_examples(flat, labels, VIEW, copies, seeded(stem)), done.parent, stem)
         done.touch()

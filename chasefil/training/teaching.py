@@ -1,7 +1,7 @@
 """Model-labelled images: what a trained network sees in clean frames, checked against the frames before and after."""
 
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse
+from itertools import chain, filterfalse, pairwise
 from typing import NamedTuple
 
 import cv2
@@ -26,30 +26,29 @@ class _Seen(NamedTuple):
     probability: np.ndarray
 
 
-def model_labelled(frames: Iterable[FlatImage], teacher: Detector) -> Iterator[tuple[FlatImage, np.ndarray]]:
-    """Give each frame, of some in order of time, with labels between 0 and 1. Suspect frames are left out.
+def model_labelled(frames: Iterable[FlatImage], *teachers: Detector) -> Iterator[tuple[FlatImage, np.ndarray]]:
+    """Give each frame, of some in order of time, with each teacher's labels from 0 to 1. Suspect frames are left out.
 
     A faint piece that both neighbouring frames also hold is made certain. One that neither holds, although both
     show its place, is erased: such pieces are the real cloud, dust, rims and fibrils that fooled the teacher.
     """
-    before = now = None
-    for flat in filterfalse(problems_of, frames):
-        after = _Seen(flat, teacher.detect(flat).probability)
-        if now is not None:
-            yield now.flat, _checked(now, before, after)
-        before, now = now, after
-    if now is not None:
-        yield now.flat, _checked(now, before)
+    clear = filterfalse(problems_of, frames)
+    seen = ([_Seen(flat, teacher.detect(flat).probability) for teacher in teachers] for flat in clear)
+    before: list[_Seen] = []
+    for now, after in pairwise(chain(seen, [[]])):
+        neighbours = [frame for frame in (before, after) if frame]
+        yield now[0].flat, np.array(list(map(_checked, now, *neighbours)))
+        before = now
 
 
-def _checked(seen: _Seen, *others: _Seen | None) -> np.ndarray:
+def _checked(seen: _Seen, *others: _Seen) -> np.ndarray:
     disk, faint = seen.flat.disk, seen.probability > _FAINT
     count, pieces = cv2.connectedComponents(faint.view(np.uint8))
     owners, sky = pieces[faint].astype(int), disk.to_sky(np.argwhere(faint)[:, ::-1])
     half = np.bincount(owners, minlength=count) / 2
     shown, held = np.zeros(count, int), np.zeros(count, int)
     for other in others:
-        if other is not None and abs(other.flat.disk.viewpoint.days - disk.viewpoint.days) < _LONGEST_GAP:
+        if abs(other.flat.disk.viewpoint.days - disk.viewpoint.days) < _LONGEST_GAP:
             _, usable, factor = other.flat.coarse
             grid = other.flat.disk.binned(factor)
             pixels = grid.to_pixels(carried(sky, disk.viewpoint, grid.viewpoint))
