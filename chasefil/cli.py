@@ -16,7 +16,7 @@ from chasefil.exceptions import ChasefilError
 if TYPE_CHECKING:
     from chasefil.results.run import Run
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from malloc.h
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -52,7 +52,7 @@ def console() -> NoReturn:
 def _share_freed_memory() -> None:
     """glibc gives each thread a heap, and hands large arrays back to the system. A scan is quicker with neither."""
     if platform.libc_ver()[0] == "glibc":
-        for setting in (M_ARENA_MAX, 1), (M_MMAP_THRESHOLD, 2**25), (M_TRIM_THRESHOLD, 2**28):
+        for setting in (M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**28):
             ctypes.CDLL(None).mallopt(*setting)
 
 

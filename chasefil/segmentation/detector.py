@@ -69,13 +69,14 @@ class Detector:
 
     def detect(self, flat: FlatImage) -> Detection:
         """Find the filament pixels, none of which are where the image is not usable."""
-        mask, probability = np.zeros(flat.usable.shape, bool), np.zeros(flat.usable.shape, np.float32)
-        if flat.usable.any():
-            view, working = self.look(flat)
-            # Deciding on the network's own grid makes the rule mean the same at every plate scale.
-            decided = self._weights.decision.apply(working, view.scale).astype(np.float32)
-            mask[view.window] = (view.to_window(decided) > 0.5) & flat.usable[view.window]
-            np.multiply(view.to_window(working).clip(0, 1), flat.usable[view.window], out=probability[view.window])
+        if not flat.usable.any():
+            return Detection(flat.usable.copy(), flat.usable.astype(np.float32))
+        view, working = self.look(flat)
+        # Deciding on the network's own grid makes the rule mean the same at every plate scale.
+        decided = self._weights.decision.apply(working, view.scale)
+        mask, probability = flat.usable.copy(), flat.usable.astype(np.float32)
+        mask[view.window] &= view.to_window(decided.astype(np.float32)) > 0.5
+        probability[view.window] *= view.to_window(working).clip(0, 1)
         return Detection(mask, probability)
 
     def mask(self, flat: FlatImage) -> np.ndarray:

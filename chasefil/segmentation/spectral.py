@@ -5,6 +5,7 @@ in one wing and not in the other. A sunspot is dark in both wings, right out to 
 """
 
 from collections.abc import Mapping
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -61,15 +62,15 @@ def with_spectra(mask: np.ndarray, cube: HalphaCube, flat: FlatImage) -> np.ndar
 def _continuum(relative: Mapping[float, np.ndarray]) -> np.ndarray:
     """The photosphere's relative brightness: a cloud may darken any one of the far wing's bands, but not all."""
     far = [plane for offset, plane in relative.items() if abs(offset) > FAR_WING]
-    return np.max(far, axis=0) if len(far) > 1 else np.ones_like(next(iter(relative.values())))
+    return reduce(np.maximum, far) if len(far) > 1 else np.ones_like(next(iter(relative.values())))
 
 
 def _darkening(relative: Mapping[float, np.ndarray], side: int) -> np.ndarray:
     """How much darker one wing is than the other, at the offset where that is most."""
     continuum = _continuum(relative)
-    ratios = [
+    ratios = (
         plane / np.minimum(relative.get(-offset, continuum), 1)
         for offset, plane in relative.items()
         if offset * side > 0
-    ]
-    return 1 - np.min([np.ones_like(continuum), *ratios], axis=0)
+    )
+    return 1 - reduce(np.minimum, ratios, np.ones_like(continuum))

@@ -98,10 +98,7 @@ class UNet(nn.Module):
         """Give the logit of each pixel."""
         height, width = images.shape[-2:]
         stride, patch = self.architecture.stride, self.architecture.patch
-        features = functional.pad(images, (0, -width % stride, 0, -height % stride))
-        # As pixel_unshuffle and pixel_shuffle do, but in the convolutions' memory order, in a third of the time.
-        squares = features.unflatten(3, (-1, patch)).unflatten(2, (-1, patch))
-        features = torch.cat([row for plane in squares.unbind(1) for row in plane.unbind(2)], dim=3).permute(0, 3, 1, 2)
+        features = _stacked(functional.pad(images, (0, -width % stride, 0, -height % stride)), patch)
         skips = []
         for level, encoder in enumerate(self.encoders):
             if level:
@@ -111,8 +108,7 @@ class UNet(nn.Module):
         for enlarger, decoder in zip(self.enlargers, self.decoders, strict=True):
             skip, features = skips.pop(), enlarger(features)
             features = decoder(features.add_(skip) if self.architecture.lean else torch.cat([skip, features], dim=1))
-        squares = self.head(features).permute(0, 2, 3, 1).unflatten(3, (patch, patch))
-        return squares.transpose(2, 3).flatten(3).flatten(1, 2)[:, None, :height, :width]
+        return _unstacked(self.head(features), patch)[..., :height, :width]
 
     def folded(self) -> "UNet":
         """Give a copy for inference only, with each batch normalisation folded into the convolution before it."""
@@ -122,3 +118,15 @@ class UNet(nn.Module):
                 if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                     block[index], block[index + 1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
         return network
+
+
+def _stacked(images: torch.Tensor, patch: int) -> torch.Tensor:
+    """As pixel_unshuffle, but in the convolutions' memory order, in a third of the time."""
+    squares = images.unflatten(3, (-1, patch)).unflatten(2, (-1, patch))
+    return torch.cat([row for plane in squares.unbind(1) for row in plane.unbind(2)], dim=3).permute(0, 3, 1, 2)
+
+
+def _unstacked(features: torch.Tensor, patch: int) -> torch.Tensor:
+    """The inverse of `_stacked`, for one plane."""
+    squares = features.permute(0, 2, 3, 1).unflatten(3, (patch, patch))
+    return squares.transpose(2, 3).flatten(3).flatten(1, 2)[:, None]
