@@ -222,6 +222,15 @@ def test_an_altered_picture_has_the_same_area_of_filaments(alter, unseen_frame):
     assert _area(altered) == pytest.approx(_area(plain), rel=0.1)
 
 
+@pytest.mark.parametrize("name", ["20110531070514Th", "20110707074514Th"])
+def test_sharpening_a_gong_picture_further_keeps_its_area_of_filaments(name, shared_data):
+    (path,), segmenter = files_in(shared_data, f"gong/good/{name}.*"), chasefil.FilamentSegmenter()
+    plain, picture = segmenter.detect(chasefil.read_image(path)), cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    sharp = cv2.addWeighted(picture, 2, cv2.GaussianBlur(picture, (0, 0), 3), -1, 0)
+    altered = segmenter.detect(chasefil.read_image((sharp[::-1], {}), date=plain.time))
+    assert _area(altered) == pytest.approx(_area(plain), rel=0.1)
+
+
 def test_the_enhanced_version_of_an_exposure_has_its_filaments(unseen_frame, shared_data):
     path = shared_data / "enhanced/bbso_halph_fr_20150802_172309.jpg"
     enhanced = chasefil.FilamentSegmenter().detect(chasefil.read_image(path))

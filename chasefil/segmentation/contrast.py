@@ -13,12 +13,18 @@ _BIN = 4
 _BACKGROUND = 80
 # Real chromospheres vary by 1 % or more. The floor keeps the rounding noise of a blank disk from being magnified.
 _LEAST_SCATTER = 0.004
-#: The median size of each octave of detail in a normalised CHASE image, from the finest up.
-_OCTAVES = np.array([0.140, 0.133, 0.105, 0.081, 0.064])
+#: The median size of each octave of detail in the quiet half of a normalised CHASE image, from the finest up.
+_OCTAVES = np.array([0.140, 0.127, 0.093, 0.062, 0.044])
 # The octave of about 8 to 16 pixels: too coarse for seeing to change, and too fine for cloud.
 _STEADY = 3
-# Detail that is weaker than this beside the steady octave is lost, and more gain would only raise the noise.
-_MOST_GAIN = 3.0
+# An octave's gain beside the steady one's. Finer detail that needs more is lost, and only its noise would rise. The
+# coarsest has no noise, and GONG's sharpened pictures need much of it.
+_LEAST_GAIN, _MOST_GAINS = 1 / 3, np.array([3, 3, 3, 3, 5])
+# Octaves overlap, so the gain of one shows in its neighbours, and later rounds take that back. Many more rounds would
+# set neighbouring gains against each other.
+_ROUNDS = 3
+# In cells of the steady octave: how far the coarsest one spreads a filament, and a bright or dark rim.
+_FEATURE_REACH, _RIM_REACH = 3, 9
 #: The median size of the detail from about 4 to 16 pixels, in the same unit.
 _COARSE_DETAIL = 0.108
 # In a field of the first side, in pixels, one filament decides the octaves. From the second, the quiet Sun does.
@@ -62,9 +68,10 @@ def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """
     plain = normalized(relative, usable)
     plain *= usable
-    seen = [usable[:: 1 << level, :: 1 << level] > 0 for level in range(len(_OCTAVES))]
     octaves, rest = _split(plain)
-    texture = _typical_size(octaves[_STEADY], seen[_STEADY]) / _OCTAVES[_STEADY]
+    quiet = _quiet_half(octaves[_STEADY], usable[:: 1 << _STEADY, :: 1 << _STEADY] > 0)
+    sizes = _typical_sizes(octaves, quiet)
+    texture = sizes[_STEADY] / _OCTAVES[_STEADY]
     side = math.sqrt(np.count_nonzero(usable))
     trust = np.interp(side, _TRUSTED_SIDES, (0, 1)) * np.interp(texture, _TRUSTED_TEXTURES, (0, 1))
     if texture < _TRUSTED_TEXTURES[1]:
@@ -72,19 +79,16 @@ def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
     if trust == 0:
         return plain
     steady = 1 / max(texture, 0.5)
-    gains, measured = np.ones(len(_OCTAVES)), octaves
-    # Octaves overlap, so the gain of one shows in its neighbours. The second round takes that back.
-    for again in (True, False):
-        gains *= _OCTAVES / np.maximum(list(map(_typical_size, measured, seen)), 1e-6)
-        gains = gains.clip(steady / _MOST_GAIN, steady * _MOST_GAIN)
-        gains[_STEADY:] = gains[_STEADY:].clip(max=2 * steady)
+    gains = np.ones(len(_OCTAVES))
+    for rounds_left in reversed(range(_ROUNDS)):
+        gains = (gains * _OCTAVES / np.maximum(sizes, 1e-6)).clip(steady * _LEAST_GAIN, steady * _MOST_GAINS)
         image = _joined(octaves, rest, gains)
-        if again:
-            measured = _split(image)[0]
+        if rounds_left:
+            sizes = _typical_sizes(_split(image)[0], quiet)
     # Where fine detail is lost, no gains fit every octave. The coarser ones then set the unit, place by place.
     quarter = cv2.pyrDown(cv2.pyrDown(image))
     detail = cv2.GaussianBlur(quarter, (0, 0), 0.8) - cv2.GaussianBlur(quarter, (0, 0), 4)
-    image /= cv2.resize(_local_size(abs(detail), seen[2], _COARSE_DETAIL), image.shape[::-1])
+    image /= cv2.resize(_local_size(abs(detail), usable[::4, ::4] > 0, _COARSE_DETAIL), image.shape[::-1])
     return image if trust == 1 else cv2.addWeighted(image, trust, plain, 1 - trust, 0)
 
 
@@ -108,11 +112,28 @@ def _joined(octaves: list[np.ndarray], rest: np.ndarray, gains: np.ndarray) -> n
     return image
 
 
-def _typical_size(octave: np.ndarray, inside: np.ndarray) -> float:
-    # An odd step meets both the pixels that the pyramid keeps and those that it interpolates, which differ.
-    step = max(octave.shape) // 256 | 1
-    values = octave[::step, ::step][inside[::step, ::step]]
-    return float(np.median(abs(values))) if values.size else 0.0
+def _quiet_half(steady: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Choose the cells of the steady octave that filaments, plage, lettering and the limb disturb least."""
+    if not inside.any():
+        return inside
+    near_feature, near_rim = (
+        cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2) for reach in (_FEATURE_REACH, _RIM_REACH)
+    )
+    unrest = cv2.dilate(cv2.GaussianBlur(abs(steady), (0, 0), 1.2), near_feature)
+    unrest[cv2.erode(inside.view(np.uint8), near_rim, borderValue=(0,)) == 0] += unrest.max()
+    return np.asarray(inside & (unrest <= np.median(unrest[inside])))
+
+
+def _typical_sizes(octaves: list[np.ndarray], quiet: np.ndarray) -> np.ndarray:
+    """Give the median size of each octave, in the ``quiet`` cells of the steady one."""
+    sizes = []
+    for level, octave in enumerate(octaves):
+        # An odd step meets both the pixels that the pyramid keeps and those that it interpolates, which differ.
+        step = max(octave.shape) // 256 | 1
+        cells = np.ix_(*(np.arange(0, side, step) << level >> _STEADY for side in octave.shape))
+        values = octave[::step, ::step][quiet[cells]]
+        sizes.append(np.median(abs(values)) if values.size else 0)
+    return np.array(sizes, float)
 
 
 def _local_size(sizes: np.ndarray, inside: np.ndarray, typical: float) -> np.ndarray:
