@@ -66,8 +66,7 @@ class Batches:
             (self._with_gap, settings.gapped),
         ):
             if len(chosen := np.flatnonzero(random.random(self._size) < share)):
-                rows = torch.from_numpy(chosen).to(self._device, non_blocking=True)
-                samples[rows] = alter(samples[rows], samples[rows - 1])
+                samples[chosen] = alter(samples[chosen], samples[chosen - 1])
         return samples[:, :-1], samples[:, -1:]
 
     def _uniform(self, count: int, low: float, high: float, *shape: int) -> torch.Tensor:
@@ -88,18 +87,15 @@ class Batches:
     def _windows(self, random: np.random.Generator) -> torch.Tensor:
         """Cut squares that are large enough to hold a sample at any turn and zoom."""
         half = math.ceil(self._crop * self._settings.zoom / math.sqrt(2))
-        shape = self._size, len(self._examples[0].planes) + 1, 2 * half, 2 * half
-        # From pinned memory a GPU fetches them itself, while the next ones are cut.
-        windows = torch.zeros(shape, dtype=torch.float16, pin_memory=self._device.type == "cuda")
-        chosen = random.choice(len(self._examples), self._size, p=self._shares)
-        for window, index in zip(windows.numpy(), chosen, strict=True):
+        windows = np.zeros((self._size, len(self._examples[0].planes) + 1, 2 * half, 2 * half), np.float16)
+        for window, index in zip(windows, random.choice(len(self._examples), self._size, p=self._shares), strict=True):
             y, x = (int(centre) - half for centre in random.choice(self._centres[index]))
             planes, label, _ = self._examples[index]
             box = slice(max(y, 0), y + 2 * half), slice(max(x, 0), x + 2 * half)
             (height, width), top, left = label[box].shape, max(-y, 0), max(-x, 0)
             part = window[:, top : top + height, left : left + width]
             part[:-1], part[-1] = planes[:, *box], label[box]
-        return windows.to(self._device, non_blocking=True).float()
+        return torch.from_numpy(windows).to(self._device).float()
 
     def _distorted(self, windows: torch.Tensor) -> torch.Tensor:
         settings, uniform, cells = self._settings, partial(self._uniform, self._size), self._crop // 40 + 2
