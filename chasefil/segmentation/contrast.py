@@ -29,8 +29,9 @@ _FEATURE_REACH, _RIM_REACH = 3, 9
 _COARSE_DETAIL = 0.108
 # In a field of the first side, in pixels, one filament decides the octaves. From the second, the quiet Sun does.
 _TRUSTED_SIDES = (250, 600)
-# The steady octave over CHASE's. With less than the first there is no chromosphere to go by, as in a drawing.
-_TRUSTED_TEXTURES = (0.3, 0.4)
+# The steady octave over CHASE's. Under the first there is no chromosphere to go by, as in a drawing with faint noise.
+# Real frames have more than the second, even when sharpened twice.
+_TRUSTED_TEXTURES = (0.45, 0.57)
 _DEEPEST = 4.0  # such an image is scaled so that its darkest point is like a dark real filament
 
 
