@@ -38,7 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def console() -> NoReturn:
     """The program itself. Collecting garbage among the libraries' own objects would take a fifth of a short run."""
-    if sys.argv[1:2] == ["run"] and not {"-h", "--help"} & set(sys.argv):
+    _parser().parse_args()  # help and mistakes end here, before the slow imports
+    if sys.argv[1] == "run":
         _share_freed_memory()
         gc.disable()
         import_module("chasefil.pipeline.batch")

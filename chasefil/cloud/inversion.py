@@ -126,14 +126,13 @@ class Inversion:
 
     def _search(self, observed: np.ndarray, background: np.ndarray) -> Search:
         background = background.astype("f4", copy=False)
-        detail = within_channels(self.offsets, background.mean(0, dtype=float), self.passband).astype("f4", order="C")
-        cores = np.array(np.broadcast_to((background + detail.min(0)).min(1), len(observed)))
-        background = np.array(np.broadcast_to(background, observed.shape), order="C")
+        detail = within_channels(self.offsets, background.mean(0, dtype=float), self.passband).astype("f4")
         limits = np.array([*self.bounds, PRIOR_MEAN, (not self.plain) / PRIOR_SIGMA**2])
         unknown = Scatter(np.empty((0, len(self.offsets)), "f4"))
         observed = np.where(observed < np.inf, observed, np.float32("nan"))
-        passband = np.array(self.passband, "f4")
-        return Search(self.offsets, observed, background, cores, detail, unknown, passband, limits, self.plain)
+        spectra = solver.Spectra.of(self.offsets, observed, background, detail, self.plain)
+        background, passband = np.broadcast_to(background, observed.shape), np.array(self.passband, "f4")
+        return Search(self.offsets, observed, background, spectra, unknown, passband, limits, self.plain)
 
     def _is_cloud(self, search: Search, evidence: np.ndarray) -> np.ndarray:
         scatter, core = search.scatter, abs(self.offsets) <= max(CORE_REACH, abs(self.offsets).min())

@@ -19,6 +19,8 @@ UNLIKELY_STARTS = (
     (-0.7, 0.5, 3.5, 0.3),
     (0.0, 0.001, 300.0, 1.5),
 )
+#: In cost. The first leaves the parameters within a tenth of their errors; a fit with no priors has flatter valleys.
+TOLERANCE, PLAIN_TOLERANCE = 1e-2, 1e-4
 USUAL_WIDTH = 0.33  # angstrom
 PROMISING = 2.0  # two clouds that buy less than this, in cost, do not come to matter by changing places
 
@@ -55,21 +57,16 @@ class Search:
     offsets: np.ndarray
     observed: np.ndarray
     background: np.ndarray
-    cores: np.ndarray
-    detail: np.ndarray
+    spectra: solver.Spectra
     scatter: Scatter
     passband: np.ndarray
     limits: np.ndarray
     as_contrast: bool
 
     def _from(self, rows: np.ndarray, start: np.ndarray) -> Solution:
-        start = np.array(start, float, order="C")
-        images = (np.zeros((len(rows), len(self.offsets)), "f4") for _ in range(2))
-        found = Solution(start, np.empty_like(start), np.zeros((len(rows), 4)), *images)
-        spectra, scatter = (self.observed, self.background, self.cores, self.detail), self.scatter
-        settings = (scatter.modes, self.passband, self.limits, scatter.noise, self.as_contrast)
-        solver.fit_spectra(np.ascontiguousarray(rows), self.offsets, spectra, *settings, tuple(found))
-        return found
+        tolerance = PLAIN_TOLERANCE if self.as_contrast else TOLERANCE
+        settings = (self.scatter.modes, self.passband, self.limits, self.scatter.noise, tolerance)
+        return Solution(*solver.fit_spectra(rows, self.spectra, start, *settings))
 
     def is_noise(self, found: Solution, times: float = 1.6) -> np.ndarray:
         """Where a solution has settled, and leaves at most so many times the expected variance."""
@@ -86,7 +83,7 @@ class Search:
         best, left = None, np.arange(len(rows))
         for center, depth, source, width in STARTS + UNLIKELY_STARTS * self.as_contrast:
             start = np.tile([center, depth, source, width], (len(left), 1))
-            start[:, 2] *= self.cores[rows[left]]
+            start[:, 2] *= self.spectra.cores[rows[left]]
             if not np.isfinite(center):
                 start[:, 0] = self._darkest(self._darkening(rows[left]), 0.4 if np.isnan(center) else 0.99)
             found = self._from(rows[left], start)
@@ -105,7 +102,7 @@ class Search:
         """Two clouds, the second in front, from the best single one at these rows."""
         center, depth, _, width = one.parameters.T
         start = np.tile([0, 0, 0.6, USUAL_WIDTH], (len(rows), 2))
-        start[:, 2::4] *= self.cores[rows, None]
+        start[:, 2::4] *= self.spectra.cores[rows, None]
         # A broad cloud is two that overlap.
         apart = np.sqrt(np.maximum(width**2 - USUAL_WIDTH**2, 0.1) / 2)
         start[:, 0], start[:, 4], start[:, 1::4] = center - apart, center + apart, depth.clip(0.3, 2)[:, None] * 0.7
