@@ -4,11 +4,11 @@ Filaments cover a hundredth of a frame. astropy would compress every empty tile 
 longer than finding the filaments. Here the empty tiles all point at one copy, as the FITS standard allows.
 """
 
-import gzip
 import zlib
 from collections.abc import Mapping
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from astropy.io import fits
 
@@ -49,7 +49,7 @@ class SparseImages:
         which[self._filled] = len(empty_sizes) + np.arange(len(self._filled))
         contents = [tiles[-1, :size] for size in empty_sizes]
         contents += [tile[:size] for tile, size in zip(tiles, self._sizes[self._filled], strict=False)]
-        packed = [gzip.compress(content.tobytes(), 1, mtime=0) for content in contents]
+        packed = [imagecodecs.gzip_encode(content.tobytes(), level=1) for content in contents]
         lengths = np.array([len(tile) for tile in packed])
         data = np.c_[lengths, np.cumsum(lengths) - lengths][which].astype(">i4").tobytes() + b"".join(packed)
 
