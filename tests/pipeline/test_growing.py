@@ -22,6 +22,7 @@ from chasefil.cli import main
 from chasefil.geometry.orientation import p_angle
 from chasefil.pipeline import batch
 from chasefil.results import tails
+from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.weights import Weights
 from chasefil.segmentation.weights_files import NAMED_WEIGHTS, SHIPPED_WEIGHTS
 from chasefil.simulation import SimulatedSun
@@ -30,12 +31,25 @@ TABLES = ("frames", "catalog", "links", "events")
 HOURS = (0, 8, 16, 24, 32, 40, 48, 56)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def each_image_detected_once():
+    """These tests measure the same few images hundreds of times, and the network would take most of that time."""
+    detect, known = Detector.detect, {}
+
+    def remembering(detector, flat):
+        key = detector.hash, flat.disk.scale, flat.relative.tobytes(), (flat.disk.mu() * flat.usable).tobytes()
+        if key not in known:
+            known[key] = detect(detector, flat)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Detector, "detect", remembering)
+        yield
+
+
 @pytest.fixture(scope="module")
 def series(tmp_path_factory):
-    """Coarse images, in which filament 1 is gone from the third on, and a folder of their true masks.
-
-    The masks stand in for the network, which would take most of the time.
-    """
+    """Coarse images, in which filament 1 is gone from the third on, and a folder of their true masks."""
     base, sun = tmp_path_factory.mktemp("series"), SimulatedSun(eruption=9 * u.hour)
     (base / "masks").mkdir()
     for hours in HOURS:
