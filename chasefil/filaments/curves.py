@@ -1,5 +1,6 @@
 """Curves as arrays of points (n, 2), and values along them."""
 
+import cv2
 import numpy as np
 from scipy import fft, ndimage
 
@@ -17,6 +18,12 @@ def resampled(points: np.ndarray, step: float) -> np.ndarray:
     along = arc_lengths(points)
     even = np.linspace(0, along[-1], max(round(along[-1] / step), 1) + 1)
     return np.stack([np.interp(even, along, axis) for axis in points.T], 1)
+
+
+def corners(points: np.ndarray, tolerance: float, decimals: int) -> list[float]:
+    """The x and y, in turn, of the few points that keep a curve's shape to within a tolerance."""
+    few = cv2.approxPolyDP(points.astype("f4"), tolerance, closed=False)
+    return list(few.ravel().astype(float).round(decimals).tolist())
 
 
 def smoothed(points: np.ndarray, sigma: float) -> np.ndarray:

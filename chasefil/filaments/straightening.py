@@ -166,8 +166,11 @@ def straighten(image: GenericMap, path: SkyCoord, width: u.Quantity[u.arcsec]) -
 
 def strip_grid(disk: Disk, path: SkyCoord, width: u.Quantity) -> tuple[np.ndarray, u.Quantity, u.Quantity]:
     """The points (across, along, 2) of a strip in arcsec, with their distances along and across the path."""
-    half_width = value_in(width, u.arcsec, "width") / 2
-    sky = disk.to_sky(disk.pixels_of(path)).reshape(-1, 2)
+    return strip_along(disk, disk.to_sky(disk.pixels_of(path)).reshape(-1, 2), value_in(width, u.arcsec, "width") / 2)
+
+
+def strip_along(disk: Disk, sky: np.ndarray, half_width: float) -> tuple[np.ndarray, u.Quantity, u.Quantity]:
+    """As `strip_grid`, from arcsec."""
     if not np.isfinite(sky).all() or not curves.arc_lengths(sky)[-1] > 0 or not half_width:
         raise InputError("the path needs two distinct points or more, all finite, and a width above zero")
     if curves.arc_lengths(sky)[-1] * 2 * half_width / disk.scale**2 > MAX_STRIP_PIXELS:

@@ -18,6 +18,7 @@ from chasefil.cloud.fit import CloudFit
 from chasefil.cloud.mass import Slab
 from chasefil.exceptions import InputError
 from chasefil.filaments.catalog import FilamentCatalog
+from chasefil.filaments.curves import resampled
 from chasefil.filaments.filament import Filament
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.orientation import UPRIGHT, Orientation
@@ -63,6 +64,11 @@ class FrameFile:
         """Its filaments. Their image is a small 8-bit copy of the input, or None without ``preview``."""
         with self._opened() as stored:
             return stored.catalog(preview)
+
+    def spines(self) -> dict[int, np.ndarray]:
+        """By label, the pixel positions of its spines, well enough for pictures. Format 1 has none."""
+        corners = self.record().get("spines", {})
+        return {int(label): resampled(np.reshape(own, (-1, 2)), 1) for label, own in corners.items()}
 
     def for_tracking(self) -> tuple[dict[str, Any], Frame]:
         """Its record, with the ``observation`` that it is known by, and its shapes. The whole file is checked."""

@@ -16,6 +16,7 @@ from chasefil._util.boxes import binned
 from chasefil._util.files import whole_file
 from chasefil.cloud.fit import OTHER_QUANTITIES, QUANTITIES, CloudFit
 from chasefil.filaments.catalog import FilamentCatalog
+from chasefil.filaments.curves import corners
 from chasefil.geometry.disk import Disk
 from chasefil.geometry.orientation import UPRIGHT
 from chasefil.prominences.catalog import Prominences
@@ -26,6 +27,7 @@ from chasefil.visualization.pictures import grey_levels
 
 PREVIEW_SIDE = 1200  # pixels, at most
 SMALL_PREVIEW = 100_000  # pixels, below which compressing saves nothing worth its loss
+SPINE_TOLERANCE = 0.25  # pixels, which no picture shows
 #: CFITSIO keeps this codec's state in globals, so two threads at once would spoil each other's pictures.
 HCOMPRESS_LOCK = threading.Lock()
 CLOUD_IMAGES = (*QUANTITIES, *OTHER_QUANTITIES, "flags")  # the last shows that the file is whole
@@ -94,6 +96,8 @@ def write_extensions(
 ) -> None:
     """The ``preview`` is a small copy of the image, so that pictures can be drawn once the inputs are gone."""
     disk, record = catalog.disk, record | {"filaments": [filament.measurements() for filament in catalog]}
+    # Tracing them again would take a third of the time of the frame's pictures.
+    record["spines"] = {filament.label: corners(filament.spine().pixels, SPINE_TOLERANCE, 2) for filament in catalog}
     if prominences is not None:
         record |= {"sky": prominences.sky, "prominences": prominences.rows()}
     primary = fits.PrimaryHDU()

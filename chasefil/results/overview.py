@@ -28,11 +28,16 @@ def draw_overview(source: Run | Tracks, folder: Path, days: np.ndarray, *, only_
             count, last = json.loads(picture.info["Comment"])
         if count <= len(days) < (1 + GROWTH) * count and days[-1] < last + STALE_DAYS:
             return
-    figures = [Figure((7.2, 3.4), layout="constrained") for _ in paths]
+    # WCS axes and a fitted layout would take four times as long.
+    figures = [Figure((7.2, 3.4)) for _ in paths]
     chart = chasefil.statistics.synoptic_map(source)
-    chart.plot(axes=figures[0].add_subplot(projection=chart))
+    style = chart.plot_settings
+    axes = figures[0].add_subplot(title=style["title"], xticks=range(0, 361, 90), yticks=range(-90, 91, 30))
+    axes.imshow(chart.data, style["cmap"], style["norm"], origin="lower", extent=(0, 360, -90, 90))
+    axes.set(xlabel="Carrington longitude (deg)", ylabel="Latitude (deg)")
     axes = chasefil.statistics.butterfly(source).plot(figures[1].add_subplot())
     axes.set_title(f"The first {len(days):,} valid frames")
     for figure, path in zip(figures, paths, strict=True):
+        figure.subplots_adjust(0.1, 0.15, 0.97, 0.9)
         with whole_file(path) as partial:
             figure.savefig(partial, format="png", dpi=100, metadata={"Comment": json.dumps([len(days), days[-1]])})

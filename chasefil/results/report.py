@@ -29,7 +29,7 @@ from chasefil.results.overview import OVERVIEW_DAYS, draw_overview
 from chasefil.results.run import Run
 from chasefil.results.tables import FrameRows, Row
 from chasefil.tracking.tracks import Tracks
-from chasefil.visualization.pictures import draw_frame, view_of
+from chasefil.visualization.pictures import Sketch, draw_frame, view_of
 
 REPORT = "report.html"
 PICTURE_SIDE = 1050  # pixels, which makes them 2 arcsec for the whole disk
@@ -139,8 +139,10 @@ def _draw(
     """Write one frame's picture, and its close-ups as a script: a page on disk may load that, but not JSON."""
     catalog, (picture, script) = load(), drawn_paths(folder, stem)
     above = (file and file.prominences(preview=False)) or ()
+    spines = file.spines() if file else {}
+    sketches = [Sketch.of(filament, spines.get(filament.label)) for filament in catalog]
     with whole_file(picture) as partial:
-        drawn = draw_frame(catalog.image, catalog.filaments, tracks, PICTURE_SIDE, above)
+        drawn = draw_frame(catalog.image, sketches, tracks, PICTURE_SIDE, above)
         Image.fromarray(drawn).save(partial, "JPEG", quality=85, subsampling=0)
 
     velocity = file.image("VELOCITY").data if file and any("velocity" in one.known for one in catalog) else None
@@ -148,7 +150,7 @@ def _draw(
         "to_picture": (view_of(disk_of(catalog.image), PICTURE_SIDE) / PICTURE_SIDE).tolist(),
         "radius": catalog.disk.viewpoint.solar_radius,
         "b0": catalog.disk.viewpoint.latitude,
-        "tracks": close_ups(catalog.filaments, tracks, catalog.image, velocity),
+        "tracks": close_ups(sketches, tracks, catalog.image, velocity),
     }
     with whole_file(script) as partial:
         partial.write_text(f"receiveViews({json.dumps(quote(stem))}, {json.dumps(views, separators=(',', ':'))});")

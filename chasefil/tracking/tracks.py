@@ -270,7 +270,7 @@ class Tracks:
         drawn = {
             time: pictures.draw_frame(
                 pictures.turned_like(image, frames[time].disk),
-                frames[time].filaments,
+                map(pictures.Sketch.of, frames[time].filaments),
                 self.names_in(frames[time]),
                 pictures.MOVIE_SIDE,
             )

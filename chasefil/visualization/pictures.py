@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,21 @@ from chasefil.readers.observations import disk_of, image_of, pixels_of_map
 MOVIE_SIDE = 720  # pixels
 FIELD = 2100.0  # arcsec across a picture of the whole disk
 OUTLINE, SPINE, TEXT, PROMINENCE = (0, 220, 255), (255, 70, 70), (255, 230, 80), (255, 150, 40)
+
+
+class Sketch(NamedTuple):
+    """A filament's curves in arcsec, traced once for all the pictures of a frame."""
+
+    filament: Filament
+    outlines: list[np.ndarray]
+    spine: np.ndarray
+
+    @classmethod
+    def of(cls, filament: Filament, spine: np.ndarray | None = None) -> "Sketch":
+        """With the pixel positions of its spine, if they are at hand."""
+        curves = [filament.spine().pixels if spine is None else spine, *filament.outline_pixels()]
+        on_sky, *outlines = map(filament.disk.to_sky, curves)
+        return cls(filament, outlines, on_sky)
 
 
 def images_at(times: Collection[str], images: Iterable[HalphaCube | GenericMap]) -> Iterator[tuple[str, GenericMap]]:
@@ -56,7 +72,7 @@ def view_of(disk: Disk, side: int) -> np.ndarray:
 
 def draw_frame(
     image: GenericMap,
-    filaments: Sequence[Filament],
+    sketches: Iterable[Sketch],
     names: Mapping[int, int],
     side: int,
     prominences: Iterable[Filament] = (),
@@ -83,17 +99,17 @@ def draw_frame(
                 cv2.putText(picture, text, (left, bottom), *font, TEXT, 1, cv2.LINE_AA)
                 return
 
-    def draw(curves: Sequence[np.ndarray], on: Disk, colour: tuple[int, ...]) -> list[np.ndarray]:
-        lines = [on.to_sky(pixels) @ view[:, :2].T + view[:, 2] for pixels in curves]
+    def draw(curves: Iterable[np.ndarray], colour: tuple[int, ...]) -> list[np.ndarray]:
+        lines = [sky @ view[:, :2].T + view[:, 2] for sky in curves]
         cv2.polylines(picture, [np.rint(16 * line).astype("i4") for line in lines], False, colour, 1, cv2.LINE_AA, 4)
         return lines
 
     for prominence in prominences:
-        draw(prominence.outline_pixels(), prominence.disk, PROMINENCE)
+        draw(map(prominence.disk.to_sky, prominence.outline_pixels()), PROMINENCE)
     spines = {}
-    for filament in filaments:
-        draw(filament.outline_pixels(), filament.disk, OUTLINE)
-        (spines[filament.label],) = draw([filament.spine().pixels], filament.disk, SPINE)
+    for sketch in sketches:
+        draw(sketch.outlines, OUTLINE)
+        (spines[sketch.filament.label],) = draw([sketch.spine], SPINE)
     write(disk.viewpoint.isot[:19], np.array([[8, 18]]))
     for label, spine in spines.items():
         if names.get(label):

@@ -85,6 +85,16 @@ def test_a_track_opens_only_its_own_frames(small_run, tmp_path):
     assert len(run.tracks[run.events["track"][0]].sightings) == 3
 
 
+def test_the_stored_spines_follow_the_traced_ones(small_run):
+    file = small_run.file(0)
+    spines, catalog = file.spines(), file.catalog()
+    assert list(spines) == [filament.label for filament in catalog] != []
+    for filament in catalog:
+        stored, traced = spines[filament.label], filament.spine().pixels
+        np.testing.assert_allclose(stored[[0, -1]], traced[[0, -1]], atol=0.01)
+        assert np.linalg.norm(traced[:, None] - stored, axis=2).min(1).max() < 0.75  # the points are a pixel apart
+
+
 def test_our_reader_of_a_frame_agrees_with_astropy(small_run):
     for name in ("LABELS", "VELOCITY", "ZERO_WAVELENGTH", "FLAGS", "DARKNESS"):
         theirs = fits.getdata(small_run.file(0).path, name)

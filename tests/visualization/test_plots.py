@@ -164,7 +164,7 @@ def test_accuracy_bars():
 
 def test_a_picture_has_north_up_and_west_to_the_right_whatever_the_roll(catalog):
     filament = catalog[3]
-    picture = pictures.draw_frame(catalog.image, [filament], {}, 1050).astype(int)
+    picture = pictures.draw_frame(catalog.image, [pictures.Sketch.of(filament)], {}, 1050).astype(int)
     rows, columns = np.nonzero(picture[..., 2] - picture[..., 0] > 100)
     west, north = 2 * (columns.mean() - 525), 2 * (525 - rows.mean())  # 2100 arcsec over 1050 pixels
     assert np.allclose([west, north], [filament.position.Tx.arcsec, filament.position.Ty.arcsec], atol=12)
