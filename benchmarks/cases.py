@@ -294,6 +294,7 @@ CASES: dict[str, tuple[Case, tuple[str, Case] | None]] = {
         lambda inputs: _further(inputs, inputs.scans, "--no-report"),
         GETDATA,
     ),
+    "chasefil run, each further scan": (lambda inputs: _further(inputs, inputs.scans), GETDATA),
     "chasefil run --no-report, each further image": (
         lambda inputs: _further(inputs, inputs.pictures, "--no-report"),
         None,

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from sunpy.map import GenericMap
 
 from chasefil._util.files import PathLike
@@ -104,7 +103,9 @@ class FilamentSegmenter:
         if self.use_spectra and isinstance(observation, HalphaCube):
             mask = with_spectra(mask, observation, flat)
         filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
-        return self._catalog(filaments, image, flat, probability)
+        rated = [reliability_of(filament, probability, flat) for filament in filaments]
+        del mask, probability  # judging takes much memory, and a run has two frames in hand
+        return self._catalog(filaments, image, flat).with_values(rated)
 
     def rate(self, catalog: FilamentCatalog) -> FilamentCatalog:
         """Judge the frame of a catalogue made from a mask, and give its filaments errors and confidences.
@@ -124,14 +125,13 @@ class FilamentSegmenter:
         flat = FlatImage.of(catalog.image)
         if flat.disk.shape != catalog.disk.shape:
             raise InputError("this catalogue holds only a small copy of its image; use FilamentCatalog.from_mask")
-        return self._catalog(catalog.filaments, catalog.image, flat, self._detector.detect(flat).probability)
+        probability = self._detector.detect(flat).probability
+        rated = [reliability_of(filament, probability, flat) for filament in catalog]
+        return self._catalog(catalog.filaments, catalog.image, flat).with_values(rated)
 
-    def _catalog(
-        self, filaments: tuple[Filament, ...], image: GenericMap, flat: FlatImage, probability: np.ndarray
-    ) -> FilamentCatalog:
+    def _catalog(self, filaments: tuple[Filament, ...], image: GenericMap, flat: FlatImage) -> FilamentCatalog:
         meta = {"weights_sha256": self.weights_hash, "precision": self._detector.precision}
-        catalog = FilamentCatalog.judged(filaments, image, flat, **meta)
-        return catalog.with_values([reliability_of(filament, probability, flat) for filament in catalog])
+        return FilamentCatalog.judged(filaments, image, flat, **meta)
 
     def train(
         self, images: "Images", labels: "Labels", out: PathLike, *, fine_tune: bool = False, **options: object
