@@ -93,7 +93,8 @@ class Scene:
             mean = seen[0][_sound(seen[0])].mean(0, dtype=float).astype("f4")
             seen[0] = seen[0][:: len(seen[0]) // max(len(around), 500) + 1]
         else:
-            mean, (observed, *seen) = self._on_channels(background), self._read([around])
+            (mean, dead), (observed, *seen) = self._on_channels(background), self._read([around])
+            observed[:, dead] = np.nan  # a guess at the background would bias the fit
         sound = (spectra[_sound(spectra)] for spectra in seen)
         quiet = [spectra[is_quiet(spectra / mean, self.offsets)] for spectra in sound if len(spectra)]
         return observed, [self._sharing(np.arange(len(self.rows)), mean, np.vstack([seen[0][:0], *quiet]))]
@@ -111,8 +112,8 @@ class Scene:
     def _rows_read(self) -> np.ndarray:
         return np.bincount(self.rows, minlength=self.disk.shape[0]) > 0
 
-    def _on_channels(self, spectrum: Any) -> np.ndarray:
-        """A user's spectrum at the fitted channels. One from another scan is interpolated to this one's."""
+    def _on_channels(self, spectrum: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A user's spectrum, interpolated to the fitted channels, and those of them at which it has no value."""
         wavelengths, unit = self.cube.wavelengths.value, getattr(spectrum, "unit", None)
         values = np.asarray(spectrum.data if isinstance(spectrum, NDCube) else spectrum, float)
         if unit not in (None, u.one) and self.cube.unit is not None:
@@ -120,10 +121,12 @@ class Scene:
                 raise InputError(f"the background spectrum is in {unit}, and the cube in {self.cube.unit}")
             values = u.Quantity(values, unit).to_value(self.cube.unit)
         own = spectrum.wavelengths.value if isinstance(spectrum, HalphaCube) else wavelengths
-        if values.shape != own.shape or not (values > 0).any():
+        sound = (values > 0) & (values < np.inf)
+        if values.shape != own.shape or sound.mean() <= 0.5:
             raise InputError(f"the background must be a region, or {len(own)} positive values, one for each channel")
-        order = np.argsort(own)
-        return np.interp(wavelengths[self.channels], own[order], values[order]).astype("f4")
+        order, fitted = np.argsort(own), wavelengths[self.channels]
+        own, values, sound = own[order], values[order], sound[order]
+        return np.interp(fitted, own[sound], values[sound]).astype("f4"), np.interp(fitted, own, sound) < 0.99
 
     def _sharing(self, members: np.ndarray, mean: np.ndarray, seen: np.ndarray) -> Group:
         is_known = len(seen) >= FEWEST_PIXELS and not self.plain

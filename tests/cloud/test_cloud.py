@@ -50,6 +50,17 @@ def test_noiseless_clouds_are_recovered(preset):
     assert not fit.flags.data.any()
 
 
+@pytest.mark.parametrize("dead", [0, -1, np.nan, np.inf])
+def test_dead_channels_in_a_given_background_are_left_out(dead):
+    truth, background = _clouds(shape=(6, 8)), QUIET.copy()
+    background[[0, 45, 60]] = dead
+    cube, everything = cube_of(cloudy(OFFSETS, QUIET, *truth), REST + OFFSETS), np.ones((6, 8), bool)
+    assert CloudModel().fit(cube, everything, background=background).velocity.data == pytest.approx(truth[0], abs=0.1)
+    background[20:] = dead
+    with pytest.raises(chasefil.InputError, match="positive values"):
+        CloudModel().fit(cube, everything, background=background)
+
+
 def test_a_cloud_is_found_anywhere_in_the_window():
     truth = _clouds()
     truth[0] = np.linspace(-125, 95, 1200).reshape(30, 40)
