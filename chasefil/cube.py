@@ -16,6 +16,7 @@ from astropy.wcs.wcsapi import HighLevelWCSWrapper, SlicedLowLevelWCS
 from astropy.wcs.wcsapi.wrappers import BaseWCSWrapper
 from matplotlib.axes import Axes
 from ndcube import NDCube
+from ndcube.utils.wcs import pixel_axis_to_physical_types
 from sunpy.map import GenericMap
 
 from chasefil._util import plotting
@@ -102,10 +103,14 @@ class HalphaCube(NDCube):
     @cached_property
     def spectral_axis(self) -> int:
         """The array axis along which the wavelength runs."""
-        for axis, kinds in enumerate(self.array_axis_physical_types):
-            if any(kind and kind.startswith(("em.wl", "spect.dopplerVeloc")) for kind in kinds):
+        for axis in range(self.data.ndim):
+            if any(kind and kind.startswith(("em.wl", "spect.dopplerVeloc")) for kind in self._kinds_along(axis)):
                 return axis
         raise InputError("the cube has no wavelength axis (CTYPE AWAV, WAVE or VOPT)")
+
+    def _kinds_along(self, axis: int) -> np.ndarray:
+        # ndcube's array_axis_physical_types ties the cube into a cycle, which keeps an unpacked file long after use.
+        return np.asarray(pixel_axis_to_physical_types(self.data.ndim - 1 - axis, self.wcs.low_level_wcs))
 
     def _wcs_along(self, spectral: bool) -> HighLevelWCSWrapper:
         kept = [slice(None) if (axis == self.spectral_axis) == spectral else 0 for axis in range(self.data.ndim)]
@@ -155,7 +160,7 @@ class HalphaCube(NDCube):
         if line.is_quiet_sun and MISCALIBRATED < abs(scales - line.core).min() < NOT_H_ALPHA:
             return line.core
         # WAVE means vacuum by the standard, but is as often written for air, so the data must tell.
-        if not line.is_quiet_sun and "em.wl" not in self.array_axis_physical_types[self.spectral_axis]:
+        if not line.is_quiet_sun and "em.wl" not in self._kinds_along(self.spectral_axis):
             return H_ALPHA
         seen = line.core if np.isfinite(line.core) else self.wavelengths.value.mean()
         return float(scales[abs(scales - seen).argmin()])

@@ -57,7 +57,8 @@ def _parsed(text: str, scale: str = "utc", seconds: float = 0) -> Time:
             raise ValueError(text)
         if match["zone"]:
             return Time(datetime.fromisoformat(isot + match["zone"]))
-        time = Time(isot, scale=scale)
+        # To guess a format, astropy keeps the errors of the others, and with them each caller's arrays in a cycle.
+        time = Time(isot, format="isot", scale=scale)
     elif re.search(r"(?<![\d.])\d{4}(?!\d)", text) and not re.search(
         r"(?<![\d.])\d{5}|^\d{4}\D\d\d?\D\d\d?\D\d{1,4}$", text
     ):

@@ -126,6 +126,7 @@ class Scene:
             raise InputError(f"the background must be a region, or {len(own)} positive values, one for each channel")
         order, fitted = np.argsort(own), wavelengths[self.channels]
         own, values, sound = own[order], values[order], sound[order]
+        # Not 1, since two cubes' wavelengths differ by rounding, which must not condemn a dead channel's neighbours.
         return np.interp(fitted, own[sound], values[sound]).astype("f4"), np.interp(fitted, own, sound) < 0.99
 
     def _sharing(self, members: np.ndarray, mean: np.ndarray, seen: np.ndarray) -> Group:

@@ -20,10 +20,9 @@ def resampled(points: np.ndarray, step: float) -> np.ndarray:
     return np.stack([np.interp(even, along, axis) for axis in points.T], 1)
 
 
-def corners(points: np.ndarray, tolerance: float, decimals: int) -> list[float]:
-    """The x and y, in turn, of the few points that keep a curve's shape to within a tolerance."""
-    few = cv2.approxPolyDP(points.astype("f4"), tolerance, closed=False)
-    return list(few.ravel().astype(float).round(decimals).tolist())
+def corners(points: np.ndarray, tolerance: float) -> np.ndarray:
+    """The few points that keep a curve's shape to within a tolerance."""
+    return cv2.approxPolyDP(points.astype("f4"), tolerance, closed=False)[:, 0].astype(float)
 
 
 def smoothed(points: np.ndarray, sigma: float) -> np.ndarray:

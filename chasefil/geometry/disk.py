@@ -86,9 +86,8 @@ class Disk:
     def from_header(cls, header: Mapping[str, Any], shape: tuple[int, int]) -> "Disk":
         """The inverse of `header`, for our own files: it is fifty times faster than going through a WCS."""
         matrix = np.array([[header[f"CDELT{i}"] * header[f"PC{i}_{j}"] for j in (1, 2)] for i in (1, 2)])
-        viewpoint = Viewpoint(
-            Time(header["DATE-OBS"]), header["HGLN_OBS"], header["HGLT_OBS"], header["DSUN_OBS"], header.get("CARROFFS")
-        )
+        time = Time(header["DATE-OBS"], format="isot")
+        viewpoint = Viewpoint(time, header["HGLN_OBS"], header["HGLT_OBS"], header["DSUN_OBS"], header.get("CARROFFS"))
         cards = {key: header[key] for key in CARDS if key in header}
         disk = cls(shape, np.array([header["CRPIX1"], header["CRPIX2"]]) - 1, matrix, viewpoint, cards)
         return disk.taken_as_right()

@@ -61,8 +61,8 @@ def _close_up(pieces: Sequence[Sketch], grey: np.ndarray, grid: Disk, velocity: 
         "bounds": _rounded(np.c_[low, high]),
         "square": _rounded(middle[:, None] + [-half, half]),
         "strip": _rounded(np.array([distance.value[[0, -1]], offset.value[[0, -1]]])),
-        "outlines": [curves.corners(outline, TOLERANCE, 1) for outline in outlines],
-        "spine": curves.corners(spine, TOLERANCE, 1),
+        "outlines": [_rounded(curves.corners(outline, TOLERANCE).ravel()) for outline in outlines],
+        "spine": _rounded(curves.corners(spine, TOLERANCE).ravel()),
     }
     shades = sampled(grey, grid, cv2.INTER_LINEAR, 0)
     darkest, brightest = cv2.minMaxLoc(shades[0])[:2]

@@ -97,7 +97,9 @@ def write_extensions(
     """The ``preview`` is a small copy of the image, so that pictures can be drawn once the inputs are gone."""
     disk, record = catalog.disk, record | {"filaments": [filament.measurements() for filament in catalog]}
     # Tracing them again would take a third of the time of the frame's pictures.
-    record["spines"] = {filament.label: corners(filament.spine().pixels, SPINE_TOLERANCE, 2) for filament in catalog}
+    record["spines"] = {
+        one.label: corners(one.spine().pixels, SPINE_TOLERANCE).ravel().round(2).tolist() for one in catalog
+    }
     if prominences is not None:
         record |= {"sky": prominences.sky, "prominences": prominences.rows()}
     primary = fits.PrimaryHDU()

@@ -5,19 +5,19 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
 from chasefil._util.files import PathLike, check_absent, whole_file
 from chasefil._util.units import H_ALPHA
-from chasefil.filaments.curves import principal_axis
+from chasefil.filaments.curves import corners, principal_axis
 from chasefil.filaments.filament import Filament
 from chasefil.geometry.viewpoint import ARCSEC
 from chasefil.results.by_frame import Results
 from chasefil.results.run import Run
 from chasefil.tracking.tracks import Tracks
 
+_TOLERANCE = 0.2  # pixels, so that only the points on straight stretches are dropped
 LINKS = ("follows", "merges_from", "splits_from")
 _CHIRALITY = {"dextral": 1, "sinistral": -1, "unknown": 0}
 _CONSTANTS = {
@@ -84,7 +84,7 @@ def _identifier(frame: int, label: int) -> str:
 def _record(filament: Filament) -> dict[str, Any]:
     disk, spine, row = filament.disk, filament.spine(), filament.measurements()
     outline = disk.to_sky(_one_polygon(filament.outline_pixels()))
-    skeleton = disk.to_sky(_corners(spine.pixels))
+    skeleton = disk.to_sky(corners(spine.pixels, _TOLERANCE))
     barbs = disk.to_sky(np.array([barb.pixels for barb in spine.barbs]).reshape(-1, 2, 2))
     # As the HEK's own detector has them: the middle of the spine, and its length and tilt in the plane of the sky.
     view, along = disk.viewpoint, disk.to_sky(spine.pixels)
@@ -130,11 +130,6 @@ def _listed(values: np.ndarray) -> str:
     return ",".join(f"{value:.2f}" for value in values.ravel())
 
 
-def _corners(curve: np.ndarray) -> np.ndarray:
-    """A curve of pixel positions without the points that lie on its straight stretches."""
-    return cv2.approxPolyDP(curve.astype("f4"), 0.2, closed=False)[:, 0].astype(float)
-
-
 def _one_polygon(outlines: list[np.ndarray]) -> np.ndarray:
     """The HEK has one closed outline for a filament, so pieces and holes are joined by links of no width."""
     polygon, *others = outlines
@@ -144,4 +139,4 @@ def _one_polygon(outlines: list[np.ndarray]) -> np.ndarray:
         polygon = np.vstack(
             [polygon[: nearest[start] + 1], other[start:-1], other[: start + 1], polygon[nearest[start] :]]
         )
-    return np.vstack([_corners(polygon[:-1]), polygon[:1]])
+    return np.vstack([corners(polygon[:-1], _TOLERANCE), polygon[:1]])
