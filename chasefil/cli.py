@@ -1,13 +1,16 @@
 """The command line. Each command is a shell over one public function, imported late so that ``--help`` is quick."""
 
 import argparse
+import atexit
 import ctypes
 import gc
+import os
 import platform
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import chasefil
@@ -38,16 +41,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def console() -> NoReturn:
     """The program itself. Collecting garbage among the libraries' own objects would take a fifth of a short run."""
-    _parser().parse_args()  # help and mistakes end here, before the slow imports
+    options = _parser().parse_args()  # help and mistakes end here, before the slow imports
+    status: list[int] = []
+    atexit.register(_leave, status)  # the first to be registered runs last, after the libraries have tidied up
     if sys.argv[1] == "run":
         _share_freed_memory()
         gc.disable()
         import_module("chasefil.pipeline.batch")
+        if not Path(options.out).exists():  # an old folder may have nothing to measure
+            import_module("chasefil.segmentation.detector")
         gc.freeze()
         gc.enable()
-    status = main()
-    gc.freeze()
-    sys.exit(status)
+    status.append(main())
+    sys.exit(status[0])
+
+
+def _leave(status: list[int]) -> None:
+    """End a finished command without taking its thousands of modules apart, which takes a quarter of a second."""
+    if status:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status[0])
 
 
 def _share_freed_memory() -> None:
