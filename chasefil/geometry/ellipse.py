@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from scipy.linalg import polar
 
+_COMPLEX, _BOTH = np.array([1, 1j]), np.ones(2)
+
 
 @dataclass(frozen=True)
 class Ellipse:
@@ -28,7 +30,7 @@ class Ellipse:
     @property
     def radius(self) -> float:
         """That of the circle with the same area."""
-        (a, b), (c, d) = self.axes
+        (a, b), (c, d) = self.axes.tolist()
         return float(abs(a * d - b * c) ** 0.5)
 
     @property
@@ -52,10 +54,23 @@ class Ellipse:
 
 
 class Circle(Ellipse):
-    """An ellipse that is fitted with equal axes."""
+    """An ellipse with equal axes. RANSAC tries hundreds on an image, so each takes as few array calls as it can."""
+
+    ovalness = 0.0
 
     @classmethod
     def from_estimate(cls, points: np.ndarray) -> Self:
         """The best circle through three points or more."""
-        *center, offset = np.linalg.lstsq(np.column_stack([2 * points, np.ones(len(points))]), (points**2).sum(1))[0]
-        return cls(np.array(center), np.sqrt(max(offset + np.dot(center, center), 0)) * np.eye(2))
+        z = points @ _COMPLEX
+        z -= (middle := z.sum() / len(z))
+        squared = (z * z.conj()).real
+        # The normal equations of |z|² = 2 Re(z c*) + k, which points on a line leave without a solution.
+        spread, stretch, skew = squared.sum(), z @ z, z @ squared
+        center = (spread * skew - stretch * skew.conjugate()) / (spread**2 - abs(stretch) ** 2 or np.inf)
+        radius = (spread / len(z) + abs(center) ** 2) ** 0.5
+        return cls(np.array([(middle + center).real, (middle + center).imag]), np.array([[radius, 0], [0, radius]]))
+
+    def residuals(self, points: np.ndarray) -> np.ndarray:
+        """How far points lie outside it, in pixels."""
+        offsets = points - self.center
+        return np.asarray(np.sqrt(np.square(offsets) @ _BOTH) - self.radius)
