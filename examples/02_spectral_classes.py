@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import chasefil
 from chasefil.simulation import SimulatedSun
 
-cube = SimulatedSun().scan().cube()
+cube = SimulatedSun().scan(binning=6).cube()
 classes = chasefil.SpectralLabeler().fit(cube)
 classes.plot()
 

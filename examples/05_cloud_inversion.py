@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import chasefil
 from chasefil.simulation import SimulatedSun
 
-scan = SimulatedSun().scan()
+scan = SimulatedSun().scan(binning=6)
 cube = scan.cube()
 filaments = chasefil.FilamentSegmenter().detect(cube)
 cloud = chasefil.CloudModel().fit(cube, filaments)

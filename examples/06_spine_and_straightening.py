@@ -24,7 +24,7 @@ filament.straighten(image).plot(name="Intensity (8-bit levels)")
 # %%
 # Any Map can be straightened. With a velocity Map, here from a simulated scan, these are the paper's six views.
 
-cube = SimulatedSun().scan().cube()
+cube = SimulatedSun().scan(binning=6).cube()
 filaments = chasefil.FilamentSegmenter().detect(cube)
 chasefil.CloudModel().fit(cube, filaments).plot_filament(filaments[0], filaments.image)
 plt.show()

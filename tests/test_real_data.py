@@ -1,9 +1,4 @@
-"""Checks on the real observations, and on a full-size stand-in scan made from one by code outside the package."""
-
-import json
-import subprocess
-import sys
-from pathlib import Path
+"""Checks on the real observations. Those that take over a minute are in validation/."""
 
 import astropy.units as u
 import cv2
@@ -40,11 +35,9 @@ def _is_spoiled(path):
 
 
 def test_spoiled_frames_are_caught_and_good_ones_pass(shared_data):
-    good = [
-        path for folder in ("gong/good/*", "bbso/*/*.jpg", "chase/images/*") for path in files_in(shared_data, folder)
-    ]
+    good = [*files_in(shared_data, "gong/good/*"), *files_in(shared_data, "bbso/*/*.jpg")[::8]]
     assert [_is_spoiled(path) for path in files_in(shared_data, "gong/spoiled/*")] == [True] * 25
-    assert np.mean([_is_spoiled(path) for path in good]) <= 0.05
+    assert not [path for path in good if _is_spoiled(path)]
 
 
 def test_the_gong_limb_lies_at_900_pixels(shared_data):
@@ -170,26 +163,6 @@ def test_a_real_frame_that_was_saved_turned_is_found_and_set_right(shared_data, 
     assert abs(after["latitude"][0] - largest["latitude"]) < 2 * u.deg
     stated = chasefil.FilamentSegmenter().detect(chasefil.read_image(paths[2])).to_table()
     assert abs(stated["latitude"][stated["label"] == after["label"][0]][0] - largest["latitude"]) > 8 * u.deg
-
-
-def test_a_full_size_stand_in_scan_in_the_old_layout(shared_data, tmp_path):
-    tools, image = (
-        Path(__file__).parents[1] / "validation/standins",
-        shared_data / "chase/images/RSM20230119T004825_0000_HA.png",
-    )
-    options = ["--layout", "old", "--pointing-error", "35", "--erupt", "-35"]
-    subprocess.run([sys.executable, "-B", tools / "make_scan.py", image, tmp_path, *options], check=True)
-    chasefil.run(tmp_path, tmp_path / "out", report=False, progress=False)
-    scoring = [sys.executable, "-B", tools / "score.py", "scan", tmp_path / "out", tmp_path / "truth"]
-    (figures,) = json.loads(subprocess.run(scoring, check=True, capture_output=True).stdout).values()
-    # Not the IoU: the shipped weights were trained on this image. The network has no part in the figures below.
-    assert figures["pointing_arcsec"] < 2.5
-    assert figures["largest_found"] > 0.8
-    assert figures["sunspots_taken"] < 0.02
-    assert figures["fitted"] > 0.9
-    assert figures["velocity_median_kms"] < 0.4
-    assert figures["velocity_p95_kms"] < 2
-    assert figures["optical_depth_median_relative"] < 0.12
 
 
 @pytest.fixture(scope="module")

@@ -294,17 +294,22 @@ def _pictures(sun, folder, rolls, mirror=False):
     return sorted(folder.glob("*.png"))
 
 
+@pytest.fixture(scope="module")
+def upright(tmp_path_factory):
+    """A Sun, and the run over four pictures of it that have north up."""
+    sun, folder = SimulatedSun(filaments=12), tmp_path_factory.mktemp("upright")
+    pictures = _pictures(sun, folder / "right", [0] * 4)
+    return sun, chasefil.run(pictures, folder / "out", masks=folder / "right" / "masks", report=False, progress=False)
+
+
 @pytest.mark.parametrize(
     ("rolls", "mirror"),
     [([22] * 4, False), ([0, 0, 22, 0], False), ([22, 0, 0, 0], False), ([180] * 4, False), ([0] * 4, True)],
     ids=["all", "one", "first", "half turn", "mirror"],
 )
-def test_a_wrong_north_is_corrected_in_every_table_and_file(rolls, mirror, run, out, tmp_path):
-    sun = SimulatedSun(filaments=12)
-    right, wrong = (
-        _pictures(sun, tmp_path / name, *how) for name, how in (("right", [[0] * 4]), ("wrong", (rolls, mirror)))
-    )
-    expected = run(right, tmp_path / "expected", masks=right[0].parent / "masks")
+def test_a_wrong_north_is_corrected_in_every_table_and_file(rolls, mirror, upright, run, out, tmp_path):
+    sun, expected = upright
+    wrong = _pictures(sun, tmp_path / "wrong", rolls, mirror)
     with warnings.catch_warnings(record=True, action="always") as caught:
         for path in wrong:
             result = run(path, masks=path.parent / "masks")

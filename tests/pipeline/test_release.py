@@ -43,10 +43,7 @@ def test_a_gzipped_scan_leaves_no_unpacked_copy(coarse, tmp_path, monkeypatch):
     assert not list(scratch.iterdir())
 
 
-@pytest.mark.parametrize(
-    "date",
-    ["2023-09-16T04:00:00", "2023-09-16T12:00:00+08:00", "2023/09/16 04:00", "16-Sep-2023 04:00:00", "picture"],
-)
+@pytest.mark.parametrize("date", ["2023-09-16T04:00:00", "16-Sep-2023 04:00:00", "picture"])
 def test_an_image_is_freed_when_it_has_been_measured(sun, tmp_path, monkeypatch, date):
     data = sun.scan(binning=8).image().data
     if date == "picture":

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import astropy.units as u
 import numpy as np
 import pytest
@@ -5,6 +7,8 @@ from drawn import iou, read_mask
 
 import chasefil
 from chasefil.cli import main
+from chasefil.segmentation.unet import UNet
+from chasefil.segmentation.weights import Weights
 from chasefil.simulation import SimulatedSun
 
 
@@ -59,9 +63,11 @@ def test_from_scans_to_labels_to_a_network_that_learns(tmp_path, capsys):
     assert set(chasefil.label_scans(tmp_path / "scans", pairs, progress=False)["status"]) == {"skipped"}
     assert label.stat().st_mtime_ns == written
 
-    unseen, scores = SimulatedSun(seed=3).scan(binning=6), []
-    for steps in ("1", "120"):
-        arguments = [str(pairs / "images"), str(pairs / "labels"), "--out", str(weights), "--steps", steps, "--quiet"]
-        assert main(["train", *arguments]) == 0
-        scores.append(iou(chasefil.FilamentSegmenter(weights).detect(unseen.image()).to_mask(), unseen.labels > 0))
-    assert scores[0] < 0.3 < 0.6 < scores[1]
+    arguments = [str(pairs / "images"), str(pairs / "labels"), "--out", str(weights), "--steps", "120", "--quiet"]
+    assert main(["train", *arguments]) == 0
+    learnt, untrained = Weights.load(weights), tmp_path / "untrained.safetensors"
+    replace(learnt, network=UNet(learnt.network.architecture)).save(untrained)
+    unseen = SimulatedSun(seed=3).scan(binning=6)
+    masks = (chasefil.FilamentSegmenter(path).detect(unseen.image()).to_mask() for path in (untrained, weights))
+    before, after = (iou(mask, unseen.labels > 0) for mask in masks)
+    assert before < 0.3 < 0.6 < after
