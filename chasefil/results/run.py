@@ -248,6 +248,5 @@ class Run:
         )
         edges = [(Sighting(*link[:2]), Sighting(*link[2:4]), link[4]) for link in links]
         sources = {number: self.orientation_source(number) for number in range(len(self))}
-        return Tracks(
-            _StoredFrames(self), identities, edges, self.events, sources, self.frames.meta["settings"]["tracker"]
-        )
+        valid, method = self.frames["frame"][self.frames["status"] == "ok"], self.frames.meta["settings"]["tracker"]
+        return Tracks(_StoredFrames(self), valid.tolist(), identities, edges, self.events, sources, method)

@@ -96,7 +96,8 @@ class FilamentTracker:
             warn_of_turns(
                 {frame.viewpoint.isot: frame.orientation for frame in ordered if frame.orientation != UPRIGHT}
             )
-            return Tracks(ordered, identities, edges, events_table(ledger.events()), sources, self.method)
+            valid = [place for place, frame in enumerate(ordered) if not frame.suspect]
+            return Tracks(ordered, valid, identities, edges, events_table(ledger.events()), sources, self.method)
 
 
 def warn_of_turns(orientations: Mapping[str, Orientation]) -> None:

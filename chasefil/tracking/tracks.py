@@ -44,6 +44,7 @@ class Tracks:
     def __init__(
         self,
         frames: Sequence[Frame],
+        valid: Sequence[int],
         identities: Mapping[Sighting, int],
         edges: Sequence[tuple[Sighting, Sighting, str]],
         events: QTable,
@@ -52,6 +53,8 @@ class Tracks:
     ) -> None:
         # In order of time. Those of a Run are read from their files when they are first needed.
         self.frames = frames
+        #: The places of those that are not suspect, which are then known without opening any.
+        self._valid = valid
         self.method, self.edges, self._orientations = method, edges, orientations
         #: The track of each (frame, label) that has one.
         self.identities = dict(identities)
@@ -65,10 +68,6 @@ class Tracks:
         }
         for (frame, label), track in identities.items():
             self._histories[track][places[frame]].append(label)
-
-    @cached_property
-    def _valid(self) -> list[Frame]:
-        return [frame for frame in self.frames if not frame.suspect]
 
     def __repr__(self) -> str:
         return f"<Tracks: {len(self)} track(s) through {len(self.frames)} frame(s), by {self.method}>"
@@ -167,7 +166,8 @@ class Tracks:
         for track, *outcome in zip(events["track"], events["time"].mjd, events["event"].tolist(), lost, strict=True):
             outcomes[track].append(Outcome._make(outcome))
         with self._census() as (census, _):
-            rows = census.summaries(0, np.array([frame.viewpoint.days for frame in self._valid]), outcomes)
+            days = np.array([self.frames[place].viewpoint.days for place in self._valid])
+            rows = census.summaries(0, days, outcomes)
         return make_table(list(rows.values()), SUMMARY_COLUMNS)
 
     @cached_property
@@ -180,18 +180,13 @@ class Tracks:
         import networkx as nx
 
         graph = nx.DiGraph()
-        for frame in self._valid:
+        for frame in (self.frames[place] for place in self._valid):
             for filament in frame.filaments:
                 if track := self.track_of(frame.number, filament.label):
                     node = Sighting(frame.number, filament.label)
                     graph.add_node(node, track=track, time=frame.viewpoint.isot, area=float(filament.area.value))
         graph.add_edges_from((parent, child, {"link": kind}) for parent, child, kind in self.edges)
         return graph
-
-    def _first_wcs(self) -> Any:
-        if not self._valid:
-            raise InputError("there is no valid frame to draw")
-        return self._valid[0].disk.wcs
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draw each track's path across the sky, on new WCS axes or on those of any Map.
@@ -205,8 +200,10 @@ class Tracks:
         -------
         astropy.visualization.wcsaxes.WCSAxes
         """
-        axes = plotting.sky_axes(self._first_wcs(), axes)
-        disk = self._valid[0].disk
+        if not self._valid:
+            raise InputError("there is no valid frame to draw")
+        disk = self.frames[self._valid[0]].disk
+        axes = plotting.sky_axes(disk.wcs, axes)
         grid, angle = plotting.from_grid(axes, disk.wcs), np.linspace(0, 2 * np.pi, 181)
         limb = disk.to_pixels(disk.limb * np.c_[np.cos(angle), np.sin(angle)])
         axes.plot(*limb.T, color="0.6", linewidth=0.8, transform=grid)
@@ -233,7 +230,7 @@ class Tracks:
         """
         if not 1 <= step < len(self._valid):
             raise InputError(f"step must be from 1 to {len(self._valid) - 1}")
-        before, frame = self._valid[step - 1 : step + 1]
+        before, frame = (self.frames[place] for place in self._valid[step - 1 : step + 1])
         axes = plotting.sky_axes(frame.disk.wcs, axes)
         grid, known = plotting.from_grid(axes, frame.disk.wcs), set(self.names_in(before).values()) - {0}
         if before.filaments:

@@ -78,11 +78,12 @@ def test_a_run_of_format_1_knows_a_scan_that_it_holds(tmp_path):
     assert len(chasefil.run(scan.write(tmp_path), folder, report=False, progress=False)) == 4
 
 
-def test_a_track_opens_only_its_own_frames(small_run, tmp_path):
+def test_a_track_and_a_step_open_only_their_own_frames(small_run, tmp_path):
     folder = shutil.copytree(small_run.folder, tmp_path / "copy")
     run = chasefil.Run(folder)
     run.file(3).path.unlink()
     assert len(run.tracks[run.events["track"][0]].sightings) == 3
+    assert run.tracks.plot_step(1).get_title() == run.frames["time"][1].isot
 
 
 def test_the_stored_spines_follow_the_traced_ones(small_run):
