@@ -2,10 +2,8 @@
 
 import argparse
 import atexit
-import ctypes
 import gc
 import os
-import platform
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,12 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import chasefil
+from chasefil._util import heap
 from chasefil.exceptions import ChasefilError
 
 if TYPE_CHECKING:
     from chasefil.results.run import Run
-
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from malloc.h
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,7 +42,8 @@ def console() -> NoReturn:
     status: list[int] = []
     atexit.register(_leave, status)  # the first to be registered runs last, after the libraries have tidied up
     if sys.argv[1] == "run":
-        _share_freed_memory()
+        heap.share_one_heap()
+        heap.keep_freed_memory()
         gc.disable()
         import_module("chasefil.pipeline.batch")
         if not Path(options.out).exists():  # an old folder may have nothing to measure
@@ -62,13 +60,6 @@ def _leave(status: list[int]) -> None:
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(status[0])
-
-
-def _share_freed_memory() -> None:
-    """glibc gives each thread a heap, and hands large arrays back to the system. A scan is quicker with neither."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting in (M_ARENA_MAX, 1), (M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**28):
-            ctypes.CDLL(None).mallopt(*setting)
 
 
 def _complain(message: str) -> None:

@@ -37,6 +37,7 @@ def _results(small_run):
     shutil.copytree(small_run.folder.parent / "scans", "scans")
 
 
+@pytest.mark.long  # building the manual runs it too
 def test_the_tutorial_ends_with_an_eruption_and_a_report():
     made = run_page("tutorial")
     assert 2 < np.nanmax(abs(made["strip"].along().value)) < 15

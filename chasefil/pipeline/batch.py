@@ -10,6 +10,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from chasefil._util.files import PathLike
+from chasefil._util.heap import share_one_heap
 from chasefil._util.times import TimeLike
 from chasefil._util.units import quantity_input
 from chasefil.cloud.model import CloudModel
@@ -128,6 +129,8 @@ def run(
     # A search that finds nothing new must not stop a job that runs every minute.
     sources = find_inputs(inputs, out) if inputs or not (out / "frames").is_dir() else []
     check_apart(sources, out / "frames", out / "pictures")
+    if len(sources) > 1:
+        share_one_heap()  # before torch or a progress bar starts a thread, whose heap would stay in use
     remote = scheduler is not None or client is not None  # then the GPU that is asked for is the workers'
     is_known = (
         (out / "weights").is_dir() if weights is None else own_weights(out, digest_of(weights_file(weights))).exists()

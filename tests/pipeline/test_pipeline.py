@@ -205,6 +205,7 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
     assert not {"torch", "sunpy", "astropy", "numba", "numpy"} & set(loaded)
 
 
+@pytest.mark.long  # CI runs the demo itself
 def test_the_demo_ends_in_an_eruption_and_says_where_the_pictures_are(out, capsys):
     assert main(["demo", "--out", str(out), "--quiet"]) == 0
     assert str(out / "report.html") in capsys.readouterr().out

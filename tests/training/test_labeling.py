@@ -51,18 +51,26 @@ def test_wrong_classes_are_refused(classes, scan, tmp_path):
         chasefil.SpectralLabeler().label(scan.image())
 
 
-def test_from_scans_to_labels_to_a_network_that_learns(tmp_path, capsys):
+@pytest.fixture
+def pairs(tmp_path):
     for seed in (1, 2):
         SimulatedSun(seed, f"2023-09-1{seed}T04:00:00").scan(binning=6).write(tmp_path / "scans")
     (tmp_path / "scans" / "notes.txt").write_text("clear skies")
-    pairs, weights = tmp_path / "pairs", tmp_path / "mine.safetensors"
-    assert main(["label", str(tmp_path / "scans"), "--out", str(pairs), "--quiet"]) == 0
+    assert main(["label", str(tmp_path / "scans"), "--out", str(tmp_path / "pairs"), "--quiet"]) == 0
+    return tmp_path / "pairs"
+
+
+def test_scans_are_labelled_once(pairs, tmp_path):
     label = sorted((pairs / "labels").iterdir())[0]
     assert read_mask(label).any()
     written = label.stat().st_mtime_ns
     assert set(chasefil.label_scans(tmp_path / "scans", pairs, progress=False)["status"]) == {"skipped"}
     assert label.stat().st_mtime_ns == written
 
+
+@pytest.mark.long
+def test_a_network_learns_from_the_labels_of_scans(pairs, tmp_path):
+    weights = tmp_path / "mine.safetensors"
     arguments = [str(pairs / "images"), str(pairs / "labels"), "--out", str(weights), "--steps", "120", "--quiet"]
     assert main(["train", *arguments]) == 0
     learnt, untrained = Weights.load(weights), tmp_path / "untrained.safetensors"
