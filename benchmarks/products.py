@@ -45,7 +45,7 @@ def of_a_scan(binning: int) -> Calls:
     }
 
 
-def of_a_run(paths: list[Path], masks: Path | None, folder: Path) -> Calls:
+def of_a_run(paths: list[Path], masks: Path | None, folder: Path, scratch: Path) -> Calls:
     """What is made from a results folder. Each call opens it afresh, as a user's script would."""
     made = chasefil.run(paths, folder, masks=masks, report=False)
 
@@ -53,7 +53,7 @@ def of_a_run(paths: list[Path], masks: Path | None, folder: Path) -> Calls:
         return chasefil.Run(folder)
 
     def exported(export: Callable[..., Any], name: str) -> Callable[[], Any]:
-        return lambda: export(run(), Path(tempfile.mkdtemp(dir=folder.parent)) / name)
+        return lambda: export(run(), Path(tempfile.mkdtemp(dir=scratch)) / name)
 
     number = int(made.summary["track"][made.summary["sightings"].argmax()])
     track, seen_in = made.tracks[number], set(made.catalog["file"][made.catalog["track"] == number])
@@ -69,7 +69,7 @@ def of_a_run(paths: list[Path], masks: Path | None, folder: Path) -> Calls:
         "Track.plot_cutouts": lambda: track.plot_cutouts(images),
         "Track.motion": track.motion,
         "Track.time_distance, and its plot": lambda: track.time_distance(images).plot(),
-        "Track.movie": lambda: track.movie(images, folder.parent / "track.mp4", overwrite=True),
+        "Track.movie": lambda: track.movie(images, scratch / "track.mp4", overwrite=True),
         "synoptic_map, and its plot": lambda: statistics.synoptic_map(run()).plot(),
         "butterfly, and its plot": lambda: statistics.butterfly(run()).plot(),
         "distributions, and their plot": lambda: statistics.distributions(run()).plot(),
@@ -110,7 +110,7 @@ def main() -> None:
         scratch, masks = Path(name), None if options.inputs else Path(name) / "in" / "masks"
         compare("Call; 528 px (s); 2112 px (s); Ratio", of_a_scan(8), of_a_scan(2), options.only)
         paths = sorted(options.inputs.iterdir()) if options.inputs else simulated(scratch / "in", 10 * FRAMES)
-        runs = (of_a_run(paths[:n], masks, (options.out or scratch) / str(n)) for n in (FRAMES, 10 * FRAMES))
+        runs = (of_a_run(paths[:n], masks, (options.out or scratch) / str(n), scratch) for n in (FRAMES, 10 * FRAMES))
         compare(f"Call; {FRAMES} frames (s); {10 * FRAMES} frames (s); Ratio", *runs, options.only)
 
 
