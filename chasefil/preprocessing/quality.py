@@ -31,7 +31,7 @@ def problems_of(flat: FlatImage) -> list[str]:
     if check is not None and check.roundness is not None and check.roundness < MIN_ROUNDNESS:
         problems.append("the disk is squashed or blocked: its limb is not round")
     if flat.light is not None and (flat.light.patchiness > MAX_PATCHINESS or flat.light.has_glare):
-        problems.append("cloud makes the disk patchy")
+        problems.append("cloud or stray light makes the disk patchy")
     # The measures below are statistics of a whole disk; one active region would mislead them.
     if flat.usable_share > 0.5:
         smear, striping, detail = _texture(flat)
