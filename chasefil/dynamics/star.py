@@ -123,7 +123,7 @@ def sun_as_a_star(
     continuum = continuum_of(offsets, whole)[:, None]
     # Turning changes how much of the disk the region covers, which is no change of its spectrum.
     own, weight = inside / continuum_of(offsets, inside)[:, None], continuum_of(offsets, inside)[:, None] / continuum
-    times = Time([cube.disk.viewpoint.isot for cube in cubes])
+    times = Time([cube.disk.viewpoint.isot for cube in cubes], format="isot")
     return SunAsAStar(times, offsets * u.AA, whole / continuum, (own - own[0]) * weight)
 
 

@@ -66,7 +66,7 @@ class Track:
     @property
     def times(self) -> Time:
         """When it was seen."""
-        return Time([pieces[0].disk.viewpoint.isot for pieces in self.sightings])
+        return Time([pieces[0].disk.viewpoint.isot for pieces in self.sightings], format="isot")
 
     def centroids(self) -> np.ndarray:
         """Its helioprojective centroid (west, north) in each frame, in arcsec.
