@@ -4,8 +4,8 @@
 
 IMAGES and LABELS hold the 14 CHASE images and their masks, and each UNLABELLED folder one telescope's frames. OUT
 receives the folds, default0.safetensors to default3.safetensors, and default.safetensors, which belongs in
-chasefil/segmentation. The examples take 30 GB there. Running it again does only what is missing from
-OUT or unfinished.
+chasefil/segmentation. The examples take 14 GB there. Running it again does only what is missing from OUT or
+unfinished.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import cycle, groupby
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -28,7 +28,6 @@ from chasefil._util.files import whole_file
 from chasefil.segmentation.decision import Decision
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.devices import choose_device
-from chasefil.segmentation.views import CHANNELS
 from chasefil.segmentation.weights import Weights
 from chasefil.training.example import Example
 from chasefil.training.painting import painted
@@ -46,30 +45,26 @@ DECISION = Decision(0.5, 0.8, 110)
 TEACHER = Recipe(augmentation=Augmentation(crop=192), steps=3000)
 #: The altered copies stand in for most of what is left out of the augmentation.
 AGREEMENT = Recipe(
-    augmentation=Augmentation(crop=192, spotted=0.08, degraded=0.1, gapped=0.04), steps=16_000, learning_rate=2e-3
+    augmentation=Augmentation(crop=192, spotted=0.08, degraded=0.1, gapped=0.04), steps=18_000, learning_rate=2e-3
 )
 #: Shares of the samples: CHASE as it is, CHASE altered, the model-labelled frames, and drawn filaments.
-SHARES = {"clean": 0.28, "altered": 0.17, "taught": 0.48, "painted": 0.07}
+SHARES = {"clean": 0.42, "altered": 0.15, "taught": 0.37, "painted": 0.06}
 FOLDS = 4
-#: What ends each network's file name: nothing for the one that sees every image, or the fold that it leaves out.
-TAGS = ("", *map(str, range(FOLDS)))
+#: What ends a network's file name: the fold that it leaves out. The shipped one has no tag.
+TAGS = tuple(map(str, range(FOLDS)))
 
 
 def store(examples: Iterable[Example], folder: Path, stem: str) -> None:
     """Write examples where every training process can map them into memory."""
     for index, example in enumerate(examples):
         with whole_file(folder / f"{stem}-{index}.npy") as path, path.open("wb") as file:
-            np.save(file, np.concatenate([example.planes, example.label.reshape(-1, *example.planes.shape[1:])]))
+            np.save(file, np.concatenate([example.planes, example.label[None]]))
 
 
-def stored(paths: Iterable[Path], share: float, label: int | None = 0) -> list[Example]:
-    """Open examples that together have this share of the samples, with one of their labels or the mean of all."""
-    paths = sorted(paths)
-    stacks = (np.split(np.load(path, mmap_mode="r"), [CHANNELS[VIEW]]) for path in paths)
-    return [
-        Example(planes, labels.mean(0) if label is None else labels[label], share / len(paths))
-        for planes, labels in stacks
-    ]
+def stored(paths: Iterable[Path], share: float) -> list[Example]:
+    """Open examples that together have this share of the samples."""
+    stacks = [np.load(path, mmap_mode="r") for path in sorted(paths)]
+    return [Example(stack[:-1], stack[-1], share / len(stacks)) for stack in stacks]
 
 
 def seeded(stem: str) -> np.random.Generator:
@@ -86,12 +81,11 @@ def prepare_labelled(pair: Pair, out: Path) -> None:
         store([example_of(flat, label > 0, VIEW)], out / "clean", pair.name)
 
 
-def prepare_unlabelled(files: list[Path], copies: int, out: Path) -> None:
-    """Store altered copies of a month's frames, with what each teacher sees in the clean ones."""
-    done = out / "taught" / f"{files[0].stem}.done"
+def prepare_unlabelled(files: list[Path], copies: int, tag: str, out: Path) -> None:
+    """Store altered copies of a month's frames, with what one teacher sees in the clean ones."""
+    done = out / f"taught{tag}" / f"{files[0].stem}.done"
     if not done.exists():
-        teachers = [Detector(out / f"teacher{tag}.safetensors") for tag in TAGS]
-        for flat, labels in model_labelled(map(flat_image_of, files), *teachers):
+        for flat, labels in model_labelled(map(flat_image_of, files), Detector(out / f"teacher{tag}.safetensors")):
             stem = re.sub(r"\D", "", flat.disk.viewpoint.isot)
             store(altered_examples(flat, labels, VIEW, copies, seeded(stem)), done.parent, stem)
         done.touch()
@@ -114,7 +108,7 @@ def train_once(examples: list[Example], path: Path, recipe: Recipe, first: Weigh
 def examples_of(kind: str, share: float, tag: str, out: Path) -> list[Example]:
     """Open the examples of one kind that a network may learn from: none comes from its fold, even by a teacher."""
     if kind == "taught":
-        return stored((out / kind).glob("*.npy"), share, TAGS.index(tag) if tag else None)
+        return stored(out.glob(f"taught{tag or '?'}/*.npy"), share)
     names = sorted(file.stem.rpartition("-")[0] for file in (out / "clean").glob("*.npy"))
     seen = (name for index, name in enumerate(names) if str(index % FOLDS) != tag)
     return stored((file for name in seen for file in (out / kind).glob(f"{name}-*.npy")), share)
@@ -126,13 +120,13 @@ def train_teacher(tag: str, out: Path) -> None:
 
 
 def train_student(tag: str, out: Path) -> None:
-    """Train a teacher further, for agreement. A fold takes half of the steps, to spare the time."""
+    """Train a teacher further, for agreement. A fold takes a third of the steps, to spare the time."""
     examples = [example for kind, share in SHARES.items() for example in examples_of(kind, share, tag, out)]
-    teacher = Weights.load(out / f"teacher{tag}.safetensors")
+    teacher = Weights.load(out / f"teacher{tag or 0}.safetensors")
     train_once(
         examples,
         out / f"default{tag}.safetensors",
-        replace(AGREEMENT, steps=AGREEMENT.steps // (2 if tag else 1)),
+        replace(AGREEMENT, steps=AGREEMENT.steps // (3 if tag else 1)),
         teacher,
     )
 
@@ -155,12 +149,12 @@ def main() -> None:
     months = []
     for own in map(months_of, arguments.unlabelled):
         # A telescope with few frames still needs to be seen in many ways.
-        months += [(files, 2 if sum(map(len, own)) > 100 else 16) for files in own]
+        months += [(files, 2 if sum(map(len, own)) > 100 else 16, tag) for files, tag in zip(own, cycle(TAGS))]
     stages = (
         [partial(prepare_labelled, pair) for pair in pairs],
         [partial(train_teacher, tag) for tag in TAGS],
         [partial(prepare_unlabelled, *month) for month in months],
-        [partial(train_student, tag) for tag in TAGS],
+        [partial(train_student, tag) for tag in ("", *TAGS)],
     )
     # The workers inherit these. Without them, glibc hands each step's arrays back to the system.
     os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**30), MALLOC_TRIM_THRESHOLD_=str(2**30))

@@ -25,8 +25,10 @@ _LEAST_GAIN, _MOST_GAINS = 1 / 3, np.array([3, 3, 3, 3, 5])
 _ROUNDS = 3
 # In cells of the steady octave: how far the coarsest one spreads a filament, and a bright or dark rim.
 _FEATURE_REACH, _RIM_REACH = 3, 9
-#: The median size of the detail from about 4 to 16 pixels, in the same unit.
-_COARSE_DETAIL = 0.108
+#: The median size of the detail from about 4 to 16 pixels, in the same unit, outside the most restless quarter.
+_COARSE_DETAIL = 0.0905
+# The σ, in pixels, over which contrast is levelled: enough for local enhancement, and wider than an active region.
+_LEVELLING = 160
 # In a field of the first side, in pixels, one filament decides the octaves. From the second, the quiet Sun does.
 _TRUSTED_SIDES = (250, 600)
 # The steady octave over CHASE's. Under the first there is no chromosphere to go by, as in a drawing with faint noise.
@@ -70,7 +72,8 @@ def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
     plain = normalized(relative, usable)
     plain *= usable
     octaves, rest = _split(plain)
-    quiet = _quiet_half(octaves[_STEADY], usable[:: 1 << _STEADY, :: 1 << _STEADY] > 0)
+    unrest, inside = _unrest(octaves[_STEADY]), usable[:: 1 << _STEADY, :: 1 << _STEADY] > 0
+    quiet = _quiet_half(unrest, inside)
     sizes = _typical_sizes(octaves, quiet)
     texture = sizes[_STEADY] / _OCTAVES[_STEADY]
     side = math.sqrt(np.count_nonzero(usable))
@@ -89,7 +92,9 @@ def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
     # Where fine detail is lost, no gains fit every octave. The coarser ones then set the unit, place by place.
     quarter = cv2.pyrDown(cv2.pyrDown(image))
     detail = cv2.GaussianBlur(quarter, (0, 0), 0.8) - cv2.GaussianBlur(quarter, (0, 0), 4)
-    image /= cv2.resize(_local_size(abs(detail), usable[::4, ::4] > 0, _COARSE_DETAIL), image.shape[::-1])
+    # Plage and filaments would pass for a stronger enhancement, and so weaken the filaments beside them.
+    calm = resized((inside & (unrest <= np.quantile(unrest[inside], 0.75))).astype(np.float32), detail.shape) > 0.5
+    image /= cv2.resize(_local_size(abs(detail), calm, _COARSE_DETAIL), image.shape[::-1])
     return image if trust == 1 else cv2.addWeighted(image, trust, plain, 1 - trust, 0)
 
 
@@ -113,15 +118,20 @@ def _joined(octaves: list[np.ndarray], rest: np.ndarray, gains: np.ndarray) -> n
     return image
 
 
-def _quiet_half(steady: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def _round(reach: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+
+
+def _unrest(steady: np.ndarray) -> np.ndarray:
+    """Give the size of the strongest feature near each cell of the steady octave."""
+    return cv2.dilate(cv2.GaussianBlur(abs(steady), (0, 0), 1.2), _round(_FEATURE_REACH))
+
+
+def _quiet_half(unrest: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Choose the cells of the steady octave that filaments, plage, lettering and the limb disturb least."""
     if not inside.any():
         return inside
-    near_feature, near_rim = (
-        cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2) for reach in (_FEATURE_REACH, _RIM_REACH)
-    )
-    unrest = cv2.dilate(cv2.GaussianBlur(abs(steady), (0, 0), 1.2), near_feature)
-    unrest[cv2.erode(inside.view(np.uint8), near_rim, borderValue=(0,)) == 0] += unrest.max()
+    unrest = unrest + unrest.max() * (cv2.erode(inside.view(np.uint8), _round(_RIM_REACH), borderValue=(0,)) == 0)
     return np.asarray(inside & (unrest <= np.median(unrest[inside])))
 
 
@@ -142,7 +152,7 @@ def _local_size(sizes: np.ndarray, inside: np.ndarray, typical: float) -> np.nda
     weights, local = inside.astype(np.float32), np.ones_like(sizes)
     for _ in range(3):
         # Filaments and plage are clipped away. For a normal distribution, this clipped mean is 0.94 of the median.
-        local = _smoothed(np.minimum(sizes / np.float32(typical), 1.5 * local), weights) / 0.94
+        local = _smoothed(np.minimum(sizes / np.float32(typical), 1.5 * local), weights, _LEVELLING) / 0.94
     return local.clip(0.5, 2)
 
 
@@ -163,9 +173,7 @@ def _quiet_scatter(binned: np.ndarray, weights: np.ndarray) -> float:
     return max(1.4 * math.sqrt(max(variance, 0)), _LEAST_SCATTER)
 
 
-def _smoothed(binned: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Give the weighted Gaussian mean around each bin."""
-    total, weight = (
-        cv2.GaussianBlur(_binned(plane), (0, 0), _BACKGROUND / _BIN**2) for plane in (binned * weights, weights)
-    )
+def _smoothed(binned: np.ndarray, weights: np.ndarray, sigma: float = _BACKGROUND) -> np.ndarray:
+    """Give the weighted Gaussian mean around each bin, for a σ in pixels."""
+    total, weight = (cv2.GaussianBlur(_binned(plane), (0, 0), sigma / _BIN**2) for plane in (binned * weights, weights))
     return cv2.resize(total / np.maximum(weight, 1e-3), binned.shape[::-1])

@@ -90,7 +90,7 @@ class UNet(nn.Module):
             layers += [
                 nn.Conv2d(inputs, outputs, 3, padding=1, bias=not settings.batch_norm),
                 nn.BatchNorm2d(outputs) if settings.batch_norm else nn.Identity(),
-                nn.LeakyReLU(settings.slope, inplace=True),
+                nn.LeakyReLU(settings.slope, inplace=True) if settings.slope else nn.ReLU(inplace=True),
             ]
         return nn.Sequential(*layers, nn.Dropout(settings.dropout))
 

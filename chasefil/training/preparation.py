@@ -18,16 +18,10 @@ _MANY = 100
 
 
 def example_of(flat: FlatImage, labels: np.ndarray, kind: str, finer: int = 1) -> Example:
-    """Give an image in this kind of view, with labels from its own grid or one that is ``finer`` times finer.
-
-    The labels may be a stack, such as one from each of several teachers.
-    """
+    """Give an image in this kind of view, with labels from its own grid or one that is ``finer`` times finer."""
     view = View.of(flat, kind)
-    usable = view.to_working(flat.usable)
-    working = [view.to_working(one, finer) * usable for one in labels.reshape(-1, *labels.shape[-2:])]
-    return Example(
-        view.planes.astype(np.float16), np.array(working, np.float16).reshape(labels.shape[:-2] + usable.shape)
-    )
+    working = view.to_working(labels, finer) * view.to_working(flat.usable)
+    return Example(view.planes.astype(np.float16), working.astype(np.float16))
 
 
 def altered_examples(

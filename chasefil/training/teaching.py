@@ -26,19 +26,18 @@ class _Seen(NamedTuple):
     probability: np.ndarray
 
 
-def model_labelled(frames: Iterable[FlatImage], *teachers: Detector) -> Iterator[tuple[FlatImage, np.ndarray]]:
-    """Give each frame, of some in order of time, with each teacher's labels from 0 to 1. Suspect frames are left out.
+def model_labelled(frames: Iterable[FlatImage], teacher: Detector) -> Iterator[tuple[FlatImage, np.ndarray]]:
+    """Give each frame, of some in order of time, with the teacher's labels from 0 to 1. Suspect frames are left out.
 
     A faint piece that both neighbouring frames also hold is made certain. One that neither holds, although both
     show its place, is erased: such pieces are the real cloud, dust, rims and fibrils that fooled the teacher.
     """
     clear = filterfalse(problems_of, frames)
-    seen = ([_Seen(flat, teacher.detect(flat).probability) for teacher in teachers] for flat in clear)
+    seen = ([_Seen(flat, teacher.detect(flat).probability)] for flat in clear)
     before: list[_Seen] = []
-    for now, after in pairwise(chain(seen, [[]])):
-        neighbours = [frame for frame in (before, after) if frame]
-        yield now[0].flat, np.array(list(map(_checked, now, *neighbours)))
-        before = now
+    for (now,), after in pairwise(chain(seen, [[]])):
+        yield now.flat, _checked(now, *before, *after)
+        before = [now]
 
 
 def _checked(seen: _Seen, *others: _Seen) -> np.ndarray:

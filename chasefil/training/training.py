@@ -140,7 +140,7 @@ def train(
             frames = map(flat_image_of, tqdm(to_label, desc="Labelling", unit="image", disable=not progress))
             # Together they weigh as much as the labelled images.
             share = sum(example.share for example in examples) / len(to_label)
-            for flat, (label,) in model_labelled(frames, teacher):
+            for flat, label in model_labelled(frames, teacher):
                 examples += kept(
                     one._replace(share=share) for one in altered_examples(flat, label, recipe.view, 1, random)
                 )

@@ -22,7 +22,7 @@ def test_the_days_before_and_after_confirm_a_filament_and_erase_what_they_lack(h
     sun = SimulatedSun(filaments=3)
     scans = [sun.scan(step * hours * u.hour, binning=8) for step in (-1, 0, 1)]
     seen = [0.4 * ((scan.labels == 1) | (scan.labels == 2) & (scan is scans[1])) for scan in scans]
-    labels = [own for _, (own,) in model_labelled((FlatImage.of(scan.image()) for scan in scans), Teacher(seen))]
+    labels = [own for _, own in model_labelled((FlatImage.of(scan.image()) for scan in scans), Teacher(seen))]
     assert labels[1][scans[1].labels == 1] == pytest.approx(lasting)
     assert labels[1][scans[1].labels == 2] == pytest.approx(passing)
     np.testing.assert_allclose(labels[0], seen[0])
