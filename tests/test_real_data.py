@@ -1,9 +1,4 @@
-"""Checks on the real observations."""
-
-import json
-import subprocess
-import sys
-from pathlib import Path
+"""Checks on the real observations. Those that take over a minute are in validation/."""
 
 import astropy.units as u
 import cv2
@@ -43,32 +38,6 @@ def test_spoiled_frames_are_caught_and_good_ones_pass(shared_data):
     good = [*files_in(shared_data, "gong/good/*"), *files_in(shared_data, "bbso/*/*.jpg")[::8]]
     assert [_is_spoiled(path) for path in files_in(shared_data, "gong/spoiled/*")] == [True] * 25
     assert not [path for path in good if _is_spoiled(path)]
-
-
-@pytest.mark.long
-def test_good_frames_of_three_telescopes_pass(shared_data):
-    patterns = "gong/good/*", "bbso/*/*.jpg", "chase/images/*"
-    assert np.mean([_is_spoiled(path) for pattern in patterns for path in files_in(shared_data, pattern)]) <= 0.05
-
-
-@pytest.mark.long
-def test_a_full_size_stand_in_scan_in_the_old_layout(shared_data, tmp_path):
-    """The scan and its scorer share no code with the package."""
-    tools = Path(__file__).parents[1] / "validation" / "standins"
-    image = shared_data / "chase/images/RSM20230119T004825_0000_HA.png"
-    options = ["--layout", "old", "--pointing-error", "35", "--erupt", "-35"]
-    subprocess.run([sys.executable, "-B", tools / "make_scan.py", image, tmp_path, *options], check=True)
-    chasefil.run(tmp_path, tmp_path / "out", report=False, progress=False)
-    scoring = [sys.executable, "-B", tools / "score.py", "scan", tmp_path / "out", tmp_path / "truth"]
-    (figures,) = json.loads(subprocess.run(scoring, check=True, capture_output=True).stdout).values()
-    # Not the IoU: the shipped weights were trained on this image. The network has no part in the figures below.
-    assert figures["pointing_arcsec"] < 2.5
-    assert figures["largest_found"] > 0.8
-    assert figures["sunspots_taken"] < 0.02
-    assert figures["fitted"] > 0.9
-    assert figures["velocity_median_kms"] < 0.4
-    assert figures["velocity_p95_kms"] < 2
-    assert figures["optical_depth_median_relative"] < 0.12
 
 
 def test_the_gong_limb_lies_at_900_pixels(shared_data):
