@@ -152,7 +152,8 @@ def _local_size(sizes: np.ndarray, inside: np.ndarray, typical: float) -> np.nda
     weights, local = inside.astype(np.float32), np.ones_like(sizes)
     for _ in range(3):
         # Filaments and plage are clipped away. For a normal distribution, this clipped mean is 0.94 of the median.
-        local = _smoothed(np.minimum(sizes / np.float32(typical), 1.5 * local), weights, _LEVELLING) / 0.94
+        clipped = np.minimum(sizes / np.float32(typical), 1.5 * local) / 0.94
+        local = 1 + _smoothed(clipped - 1, weights, _LEVELLING)  # so that it is 1 where nothing is in reach
     return local.clip(0.5, 2)
 
 

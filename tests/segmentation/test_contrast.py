@@ -39,3 +39,10 @@ def test_an_active_region_does_not_weaken_the_filament_in_it(seed):
 def test_enhancing_one_side_does_not_deepen_its_filament():
     gain = np.interp(np.arange(1800), [700, 1100], [1.4, 1]).astype("f4")
     assert _depth_on_the_left_over_the_right(0.02 * _mottles(0, 1.5, 4), gain) == pytest.approx(1, abs=0.1)
+
+
+def test_a_restless_end_of_a_long_field_is_not_magnified():
+    quiet = 0.02 * np.tile(_mottles(0, 1.5, 4)[:450], 2)
+    departure = quiet * np.where(np.arange(3600) < 850, 2.5, 1).astype("f4")
+    contrast = equalized(1 + departure, np.ones(departure.shape, "u1"))
+    assert contrast[:, :200].std() / contrast[:, -1000:].std() < 2.5 * 1.1
