@@ -33,6 +33,11 @@ def grown(mask: np.ndarray, reach: float) -> np.ndarray:
     return cv2.dilate(mask.view("u1"), np.ones((side, side), "u1")).view(bool)
 
 
+def circle(reach: int) -> np.ndarray:
+    """A round structuring element, which reaches so many pixels from its centre."""
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+
+
 def pieces_holding(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The connected pieces of a mask that hold any of the seeds."""
     inside, owners = pixels_and_pieces(mask)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.polynomial import legendre
 
-from chasefil._util.boxes import binned, grown, pieces_holding
+from chasefil._util.boxes import binned, circle, grown, pieces_holding
 from chasefil.geometry.disk import Disk
 
 _CELL = 8.0  # arcsec: the grid on which all this is measured
@@ -52,14 +52,14 @@ class Illumination:
         smooth = cv2.medianBlur(brightness, 5)
         surface = _surface(smooth, inner, grid, texture)
         patches = (smooth - surface) * inner / texture
-        veil = cv2.morphologyEx(patches, cv2.MORPH_CLOSE, _circle(_CLOUD_WIDTH / grid.scale)).clip(max=0)
+        veil = cv2.morphologyEx(patches, cv2.MORPH_CLOSE, circle(round(_CLOUD_WIDTH / grid.scale) // 2)).clip(max=0)
         thin = cv2.GaussianBlur(veil.clip(-_SHADE_DEPTH), (0, 0), _CLOUD_WIDTH / 8 / grid.scale)
         gradient = np.exp(surface - np.median(surface[inner]) + texture * thin)
         return cls(factor, gradient, patches, veil, inner, grid.scale)
 
     def _wide(self, where: np.ndarray, width: float) -> np.ndarray:
         """The part of a mask of this grid that circles of ``width`` arcsec can cover."""
-        return cv2.morphologyEx(where.view("u1"), cv2.MORPH_OPEN, _circle(width / self.scale)).view(bool)
+        return cv2.morphologyEx(where.view("u1"), cv2.MORPH_OPEN, circle(round(width / self.scale) // 2)).view(bool)
 
     @cached_property
     def shade(self) -> np.ndarray:
@@ -91,10 +91,6 @@ class Illumination:
         rows, columns = (size * self.factor for size in cells.shape)
         enlarged = cv2.resize(cells, (columns, rows))
         return cv2.copyMakeBorder(enlarged, 0, shape[0] - rows, 0, shape[1] - columns, cv2.BORDER_REPLICATE)
-
-
-def _circle(width: float) -> np.ndarray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(width) | 1,) * 2)
 
 
 def _surface(brightness: np.ndarray, inner: np.ndarray, grid: Disk, texture: float) -> np.ndarray:

@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from chasefil._util.boxes import circle
+
 __all__ = ["equalized", "normalized", "resized"]
 
 # Scatter is measured on squares of this many pixels, where seeing and pixel noise matter little.
@@ -25,7 +27,9 @@ _LEAST_GAIN, _MOST_GAINS = 1 / 3, np.array([3, 3, 3, 3, 5])
 _ROUNDS = 3
 # In cells of the steady octave: how far the coarsest one spreads a filament, and a bright or dark rim.
 _FEATURE_REACH, _RIM_REACH = 3, 9
-#: The median size of the detail from about 4 to 16 pixels, in the same unit, outside the most restless quarter.
+# Even at solar maximum, plage and filaments leave this share of the disk undisturbed.
+_CALM_SHARE = 0.75
+#: The median size of the detail from about 4 to 16 pixels, in the same unit, on that share of the disk.
 _COARSE_DETAIL = 0.0905
 # The σ, in pixels, over which contrast is levelled: enough for local enhancement, and wider than an active region.
 _LEVELLING = 160
@@ -93,7 +97,8 @@ def equalized(relative: np.ndarray, usable: np.ndarray) -> np.ndarray:
     quarter = cv2.pyrDown(cv2.pyrDown(image))
     detail = cv2.GaussianBlur(quarter, (0, 0), 0.8) - cv2.GaussianBlur(quarter, (0, 0), 4)
     # Plage and filaments would pass for a stronger enhancement, and so weaken the filaments beside them.
-    calm = resized((inside & (unrest <= np.quantile(unrest[inside], 0.75))).astype(np.float32), detail.shape) > 0.5
+    calm = inside & (unrest <= np.quantile(unrest[inside], _CALM_SHARE))
+    calm = resized(calm.astype(np.float32), detail.shape) > 0.5
     image /= cv2.resize(_local_size(abs(detail), calm, _COARSE_DETAIL), image.shape[::-1])
     return image if trust == 1 else cv2.addWeighted(image, trust, plain, 1 - trust, 0)
 
@@ -118,20 +123,16 @@ def _joined(octaves: list[np.ndarray], rest: np.ndarray, gains: np.ndarray) -> n
     return image
 
 
-def _round(reach: int) -> np.ndarray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
-
-
 def _unrest(steady: np.ndarray) -> np.ndarray:
     """Give the size of the strongest feature near each cell of the steady octave."""
-    return cv2.dilate(cv2.GaussianBlur(abs(steady), (0, 0), 1.2), _round(_FEATURE_REACH))
+    return cv2.dilate(cv2.GaussianBlur(abs(steady), (0, 0), 1.2), circle(_FEATURE_REACH))
 
 
 def _quiet_half(unrest: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Choose the cells of the steady octave that filaments, plage, lettering and the limb disturb least."""
     if not inside.any():
         return inside
-    unrest = unrest + unrest.max() * (cv2.erode(inside.view(np.uint8), _round(_RIM_REACH), borderValue=(0,)) == 0)
+    unrest = unrest + unrest.max() * (cv2.erode(inside.view(np.uint8), circle(_RIM_REACH), borderValue=(0,)) == 0)
     return np.asarray(inside & (unrest <= np.median(unrest[inside])))
 
 

@@ -90,6 +90,7 @@ class UNet(nn.Module):
             layers += [
                 nn.Conv2d(inputs, outputs, 3, padding=1, bias=not settings.batch_norm),
                 nn.BatchNorm2d(outputs) if settings.batch_norm else nn.Identity(),
+                # At a slope of 0 the two are alike, and ReLU is faster to train.
                 nn.LeakyReLU(settings.slope, inplace=True) if settings.slope else nn.ReLU(inplace=True),
             ]
         return nn.Sequential(*layers, nn.Dropout(settings.dropout))

@@ -16,7 +16,7 @@ from sunpy.map import GenericMap
 
 from chasefil import __version__
 from chasefil._util import plotting
-from chasefil._util.boxes import large_pieces
+from chasefil._util.boxes import circle, large_pieces
 from chasefil._util.files import PathLike, whole_file
 from chasefil._util.units import SQUARE_ARCSEC, check_settings, value_in
 from chasefil.cube import HalphaCube
@@ -239,9 +239,8 @@ class SpectralClasses:
         disk, classes = spectra.disk, self._classify(spectra)
         mask = large_pieces(np.isin(classes, self.chosen), self.min_area / disk.scale**2)
         reach = round(self.closing / disk.scale)
-        element = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1, 2 * reach + 1))
         # Padded, or the closing would fill the space between a filament and the edge of the field.
-        closed = cv2.morphologyEx(np.pad(mask, reach + 1).view("u1"), cv2.MORPH_CLOSE, element)
+        closed = cv2.morphologyEx(np.pad(mask, reach + 1).view("u1"), cv2.MORPH_CLOSE, circle(reach))
         spots = np.isin(classes, np.flatnonzero(_judge(self.offsets, self.centers)[1] <= ORDINARY_WING)) & ~mask
         return disk.to_map(closed[reach + 1 : -reach - 1, reach + 1 : -reach - 1] * (spectra.pixels & ~spots))
 

@@ -33,11 +33,12 @@ def model_labelled(frames: Iterable[FlatImage], teacher: Detector) -> Iterator[t
     show its place, is erased: such pieces are the real cloud, dust, rims and fibrils that fooled the teacher.
     """
     clear = filterfalse(problems_of, frames)
-    seen = ([_Seen(flat, teacher.detect(flat).probability)] for flat in clear)
-    before: list[_Seen] = []
-    for (now,), after in pairwise(chain(seen, [[]])):
-        yield now.flat, _checked(now, *before, *after)
-        before = [now]
+    seen = (_Seen(flat, teacher.detect(flat).probability) for flat in clear)
+    before = None
+    for now, after in pairwise(chain(seen, [None])):
+        assert now is not None
+        yield now.flat, _checked(now, *filter(None, (before, after)))
+        before = now
 
 
 def _checked(seen: _Seen, *others: _Seen) -> np.ndarray:
