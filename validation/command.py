@@ -16,7 +16,7 @@ import cv2
 import torch
 from threadpoolctl import threadpool_limits
 
-from validation import archive, detection, geometry, growing_folder, judging, motion, pairs, scans, spectra
+from validation import archive, calibration, detection, geometry, growing_folder, judging, motion, pairs, scans, spectra
 from validation.setting import Setting
 
 #: The longest first, so that the workers finish together.
@@ -25,7 +25,7 @@ CHECKS = {
     for check in (
         *(archive.archive, scans.sequences, scans.scans, motion.eruptions, motion.oscillations, motion.rotation),
         *(detection.alterations, detection.enhanced, detection.labelled, detection.folds, pairs.pairs),
-        *(growing_folder.daily, growing_folder.turns, judging.judged, judging.negatives),
+        *(calibration.calibration, growing_folder.daily, growing_folder.turns, judging.judged, judging.negatives),
         *(spectra.clouds, spectra.channels, spectra.two_clouds, spectra.minima, geometry.limbs, geometry.spines),
     )
 }

@@ -1,8 +1,7 @@
 """Real frames a few hours apart: how many filaments are in both, and whether the errors and confidences hold."""
 
-from collections.abc import Iterator
-from itertools import combinations
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from itertools import chain, combinations
 from typing import Any
 
 import networkx
@@ -18,9 +17,10 @@ HOURS = (0.9, 4.3)
 SHARE, REACH = 0.2, 3.0
 SMALL, LARGE = 216, 1000  # arcsec²
 Row = dict[str, Any]
+Group = list[list[Row]]
 
 
-def groups_of(first: chasefil.FilamentCatalog, second: chasefil.FilamentCatalog) -> Iterator[list[list[Row]]]:
+def groups_of(first: chasefil.FilamentCatalog, second: chasefil.FilamentCatalog) -> Iterator[Group]:
     """Each set of filaments that overlap after rotation, as their rows in the first frame and in the second."""
     view = second.disk.viewpoint
     skies = [
@@ -39,28 +39,36 @@ def groups_of(first: chasefil.FilamentCatalog, second: chasefil.FilamentCatalog)
         yield [[(first, second)[side][i].measurements() for s, i in nodes if s == side] for side in (0, 1)]
 
 
-def paired(paths: list[Path]) -> list[list[list[Row]]]:
-    """The groups of all pairs of valid frames."""
-    segmenter = chasefil.FilamentSegmenter()
-    catalogs = [segmenter.detect(chasefil.read_image(path)) for path in paths]
+def paired(catalogs: Iterable[chasefil.FilamentCatalog]) -> list[list[Group]]:
+    """The groups of each pair of valid frames."""
     return [
-        group
+        list(groups_of(first, second))
         for first, second in combinations([one for one in catalogs if not one.problems], 2)
         if HOURS[0] < abs(second.time - first.time).to_value("hour") < HOURS[1]
-        for group in groups_of(first, second)
     ]
+
+
+def sightings(groups: Iterable[Group]) -> list[tuple[Row, bool]]:
+    """Each filament of either frame, and whether the other frame has it too."""
+    return [(row, bool(group[1 - side])) for group in groups for side in (0, 1) for row in group[side]]
+
+
+def totals(groups: Iterable[Group], name: str) -> np.ndarray:
+    """The sums of a column over each group, in the first frame and in the second."""
+    return np.array([[sum(row[name] for row in side) for side in group] for group in groups])
 
 
 def pairs(setting: Setting) -> Iterator[str]:
     """From BBSO's frames of August 2015."""
-    groups = paired(setting.files("bbso/2015-08-pairs/*"))
-    found = [(row, bool(group[1 - side])) for group in groups for side in (0, 1) for row in group[side]]
+    images = map(chasefil.read_image, setting.files("bbso/2015-08-pairs/*"))
+    groups = list(chain(*paired(map(chasefil.FilamentSegmenter().detect, images))))
+    found = sightings(groups)
     small = [again for row, again in found if SMALL <= row["area"] <= LARGE]
     yield (f"{np.mean(small):.1%} of {len(small)} filaments of {SMALL} to {LARGE} arcsec2 are in both frames")
     both = [group for group in groups if all(group)]
-    areas = np.array([[sum(row["area"] for row in side) for side in group] for group in both]).mean(1)
+    areas = totals(both, "area").mean(1)
     for name in ("area", "length"):
-        values = np.array([[sum(row[name] for row in side) for side in group] for group in both])
+        values = totals(both, name)
         errors = np.array(
             [np.linalg.norm([row.get(f"{name}_error", np.nan) for side in g for row in side]) for g in both]
         )

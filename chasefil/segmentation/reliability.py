@@ -7,12 +7,14 @@ from chasefil.filaments.filament import Filament
 from chasefil.filaments.pieces import SMALLEST_TRACKED
 from chasefil.preprocessing.flat_image import FlatImage
 
-#: Arcsec a pixel, of the BBSO and the GONG frames that each pair of numbers below was fitted to.
+#: Arcsec a pixel, of the BBSO and the GONG frames that each pair of numbers below was fitted to, by the
+#: ``calibration`` check of validation/.
 _SCALES = (1.0, 5.5)
 #: Each error is a factor times a power of the area over 100 arcsec², such that 68 % of real changes lie within it.
-_ERRORS = {"area_error": ((40.4, 30.9), (0.62, 0.84)), "length_error": ((6.9, 4.7), (0.28, 0.44))}
-#: A logistic regression, on 1, the log of the area over 216 arcsec², and the logit of the mean probability.
-_ODDS = ((-1.64, -0.63), (1.60, 1.18), (0.95, 0.64))
+_ERRORS = {"area_error": ((40.6, 34.0), (0.55, 0.76)), "length_error": ((6.1, 5.3), (0.28, 0.36))}
+#: A logistic regression on `evidence_for`.
+_ODDS = ((-4.33, -0.81), (1.62, 1.13), (2.22, 0.72))
+_BARELY_FOUND = 0.8  # the least mean probability that the detector keeps, so the fit says nothing of less
 _SUREST = 0.99  # the largest filaments erupt now and then
 _NEIGHBOURS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
 
@@ -28,10 +30,15 @@ def reliability_of(filament: Filament, probability: np.ndarray, flat: FlatImage)
         name: np.nan if is_cut_off else here(factor) * (area / 100) ** here(power)
         for name, (factor, power) in _ERRORS.items()
     }
-    # A part that only a cube's wings show has no probability, and counts as barely found.
-    sureness = logit(probability[filament.box][filament.mask].clip(0.5, _SUREST).mean(dtype=float))
-    odds = np.dot(list(map(here, _ODDS)), [1, np.log(area / SMALLEST_TRACKED), sureness])
+    odds = np.dot(list(map(here, _ODDS)), evidence_for(filament, probability))
     return values | {"confidence": min(float(expit(odds)), _SUREST)}
+
+
+def evidence_for(filament: Filament, probability: np.ndarray) -> list[float]:
+    """The terms of its log odds: 1, the log of its area over 216 arcsec², and the logit of its mean probability."""
+    # A part that only a cube's wings show has no probability, and counts as barely found.
+    mean = probability[filament.box][filament.mask].clip(0.5, _SUREST).mean(dtype=float)
+    return [1, np.log(filament.area.value / SMALLEST_TRACKED), logit(max(mean, _BARELY_FOUND))]
 
 
 def _is_cut_off(filament: Filament, flat: FlatImage) -> bool:
