@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -16,6 +17,11 @@ settings.register_profile(
     "seeded", phases=[Phase.explicit, Phase.generate], derandomize=True, deadline=None, max_examples=30, database=None
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Searching the libraries' own objects for garbage would take a twentieth of the time."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

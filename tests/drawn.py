@@ -29,9 +29,12 @@ def sky_map(data, scale=1.0, center=(0, 0), time=START, angle=0):
 
 def stroke(points, width, shape, round_ends=False):
     """The pixels within half a width of a densely sampled curve (x, y)."""
-    grid = np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), -1)
-    distance, nearest = KDTree(points).query(grid, distance_upper_bound=width)
-    return (distance <= width / 2) & (round_ends | ((nearest > 0) & (nearest < len(points) - 1)))
+    tree, mask = KDTree(points), np.zeros(shape, bool)
+    corners = np.array([tree.mins - width, tree.maxes + width + 1]).clip(0, shape[::-1]).astype(int)
+    columns, rows = np.meshgrid(*map(np.arange, *corners))
+    distance, nearest = tree.query(np.stack([columns, rows], -1), distance_upper_bound=width)
+    mask[rows, columns] = (distance <= width / 2) & (round_ends | ((nearest > 0) & (nearest < len(points) - 1)))
+    return mask
 
 
 def line(start, end):

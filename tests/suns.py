@@ -44,7 +44,8 @@ class View:
         disk = 1 if flattened else 0.6 + 0.4 * np.sqrt(np.clip(1 - (distance / self.radius) ** 2, 0, 1))
         disk = disk * (1 + 0.05 * ndimage.map_coordinates(_mottles(), [north / 4 + 300, west / 4 + 300], order=1))
         for x, y in MARKS:
-            disk *= 1 - 0.5 * np.exp(-((np.hypot(west - x, north - y) / 20) ** 2))
+            near = (abs(west - x) < 100) & (abs(north - y) < 100)
+            disk[near] *= 1 - 0.5 * np.exp(-((np.hypot(west[near] - x, north[near] - y) / 20) ** 2))
         inside = np.clip((self.radius - distance) * np.sqrt(abs(np.linalg.det(self.optics))) + 0.5, 0, 1)
         return (inside * disk + (1 - inside) * sky).astype("f4")
 

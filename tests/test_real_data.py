@@ -1,4 +1,4 @@
-"""Checks on the real observations. Those that take over a minute are in validation/."""
+"""Checks on the real observations. The long ones are in validation/."""
 
 import astropy.units as u
 import cv2
@@ -35,9 +35,8 @@ def _is_spoiled(path):
 
 
 def test_spoiled_frames_are_caught_and_good_ones_pass(shared_data):
-    good = [*files_in(shared_data, "gong/good/*"), *files_in(shared_data, "bbso/*/*.jpg")[::8]]
-    assert [_is_spoiled(path) for path in files_in(shared_data, "gong/spoiled/*")] == [True] * 25
-    assert not [path for path in good if _is_spoiled(path)]
+    spoiled, good = (files_in(shared_data, f"gong/{kind}/*")[::5] for kind in ("spoiled", "good"))
+    assert [_is_spoiled(path) for path in spoiled + good] == [True] * 5 + [False] * 4
 
 
 def test_the_gong_limb_lies_at_900_pixels(shared_data):

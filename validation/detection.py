@@ -103,7 +103,7 @@ def folds(setting: Setting) -> Iterator[str]:
     """Scores on CHASE, of the folds before and after training for agreement, and of the published masks."""
     ious = {}
     for stem in ("morden", "teacher", "default"):
-        cases, limb, found = [], np.zeros((2, 2)), []
+        cases, reached, limb, found = [], [], np.zeros((2, 2)), []
         for path, weights in setting.held_out(stem):
             image = chasefil.read_image(path)
             true, published = (
@@ -113,7 +113,9 @@ def folds(setting: Setting) -> Iterator[str]:
             mask = published if stem == "morden" else chasefil.FilamentSegmenter(weights).detect(image).to_mask()
             cases.append((path.stem, mask, true))
             (x, y), (rows, columns) = image.wcs.world_to_pixel_values(0, 0), np.indices(true.shape)
-            outer = np.hypot(columns - x, rows - y) * image.scale[0].value > 0.95 * image.meta["ha_limb"]
+            radius = np.hypot(columns - x, rows - y) * image.scale[0].value / image.meta["ha_limb"]
+            outer = radius > 0.95
+            reached.append((mask & true).sum() / (mask & (radius <= radius[true].max()) | true).sum())
             limb += [[(mask & true)[part].sum(), (mask | true)[part].sum()] for part in (outer, ~outer)]
             pieces = ndimage.label(true, np.ones((3, 3)))[0]
             sizes = np.bincount(pieces.ravel())
@@ -123,6 +125,7 @@ def folds(setting: Setting) -> Iterator[str]:
         ious[stem], sizes = np.array(scores.table["iou"]), np.digitize(areas, [300, 1000])
         yield f"{stem}: {scores}"
         yield "  IoU beyond 0.95 R {:.2f}, and within {:.2f}".format(*limb[:, 0] / limb[:, 1])
+        yield f"  IoU as far out as each image's labels reach {np.mean(reached):.3f}"
         shares = np.bincount(sizes, is_found) / np.bincount(sizes)
         yield f"  pieces found, under 300 arcsec2, to 1,000, and over: {shares.round(2)}"
     change = ious["default"] - ious["teacher"]

@@ -1,4 +1,4 @@
-"""Tests on real data that take over a minute each: ``pytest validation/test_long.py``."""
+"""Tests on real data that are too long for CI: ``pytest validation/test_long.py``."""
 
 import json
 import subprocess
@@ -14,10 +14,27 @@ from chasefil.preprocessing.quality import problems_of
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
+def spoiled(pattern: str) -> list[bool]:
+    """Whether each of these frames is suspect or refused."""
+    verdicts = []
+    for path in sorted(DATA.glob(pattern)):
+        try:
+            verdicts.append(bool(problems_of(FlatImage.of(chasefil.read_image(path)))))
+        except chasefil.ReadError:
+            verdicts.append(True)
+    return verdicts
+
+
+def test_spoiled_frames_are_caught() -> None:
+    """As the authors of HAlphaAnomalyzer classed them."""
+    assert spoiled("gong/spoiled/*") == [True] * 25
+
+
 def test_good_frames_pass() -> None:
     """Of three telescopes."""
-    good = [path for pattern in ("gong/good/*", "bbso/*/*.jpg", "chase/images/*") for path in DATA.glob(pattern)]
-    assert np.mean([bool(problems_of(FlatImage.of(chasefil.read_image(path)))) for path in good]) <= 0.05
+    gong, bbso, chase = map(spoiled, ("gong/good/*", "bbso/*/*.jpg", "chase/images/*"))
+    assert not any(gong + bbso[::8])
+    assert np.mean(gong + bbso + chase) <= 0.05
 
 
 def test_a_full_size_stand_in_scan_in_the_old_layout(tmp_path: Path) -> None:
