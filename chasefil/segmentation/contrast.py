@@ -27,7 +27,7 @@ _LEAST_GAIN, _MOST_GAINS = 1 / 3, np.array([3, 3, 3, 3, 5])
 _ROUNDS = 3
 # In cells of the steady octave: how far the coarsest one spreads a filament, and a bright or dark rim.
 _FEATURE_REACH, _RIM_REACH = 3, 9
-# Even at solar maximum, plage and filaments leave this share of the disk undisturbed.
+# The share of the disk that sets the contrast. The rest is left for plage and filaments.
 _CALM_SHARE = 0.75
 #: The median size of the detail from about 4 to 16 pixels, in the same unit, on that share of the disk.
 _COARSE_DETAIL = 0.0905

@@ -52,9 +52,11 @@ def test_a_spotless_sun_gives_an_empty_catalogue(segmenter):
 def test_the_wings_find_a_filament_that_line_centre_has_lost(segmenter, erupting):
     fast, cube = erupting.labels == 1, erupting.cube()
     assert chasefil.FilamentSegmenter(use_spectra=False).detect(cube).to_mask()[fast].mean() < 0.1
-    mask = segmenter.detect(cube).to_mask()
-    assert mask[fast].mean() > 0.8
-    assert iou(mask, erupting.labels > 0) > 0.7
+    catalog = segmenter.detect(cube)
+    assert catalog.to_mask()[fast].mean() > 0.8
+    assert iou(catalog.to_mask(), erupting.labels > 0) > 0.7
+    # A user who keeps only the sure filaments must not lose the eruption.
+    assert catalog.to_table()["confidence"][np.bincount(catalog.labels.data[fast]).argmax() - 1] > 0.9
 
 
 def test_the_wings_reject_a_dark_streak_that_is_a_sunspot(segmenter, scan):
