@@ -51,10 +51,10 @@ def error_law(groups: list[Group], name: str) -> tuple[float, float]:
     return np.quantile(changes(groups, name, power), ONE_SIGMA), power
 
 
-def odds_law(groups: list[Group]) -> LogisticRegression:
-    """The chance of being in both frames."""
+def odds_law(groups: list[Group], terms: int = 3) -> LogisticRegression:
+    """The chance of being in both frames, from the first terms of the evidence."""
     rows, again = zip(*sightings(groups), strict=True)
-    return LogisticRegression(C=np.inf, fit_intercept=False).fit([row["evidence"] for row in rows], again)
+    return LogisticRegression(C=np.inf, fit_intercept=False).fit([row["evidence"][:terms] for row in rows], again)
 
 
 def unseen(pairs: list[list[Group]]) -> Iterator[str]:
@@ -83,5 +83,6 @@ def calibration(setting: Setting) -> Iterator[str]:
         pairs = paired(map(with_evidence, setting.files(f"{folder}/*")))
         groups = list(chain(*pairs))
         laws = {name: np.round(error_law(whole(groups), name), 2).tolist() for name in ("area", "length")}
-        yield f"{folder}, {len(pairs)} pairs: factor and power {laws}; odds {odds_law(groups).coef_[0].round(2)}"
+        odds, by_area = (odds_law(groups, terms).coef_[0].round(2) for terms in (3, 2))
+        yield f"{folder}, {len(pairs)} pairs: factor and power {laws}; odds {odds}, and by area alone {by_area}"
     yield from unseen(pairs)

@@ -12,15 +12,17 @@ from chasefil.preprocessing.flat_image import FlatImage
 _SCALES = (1.0, 5.5)
 #: Each error is a factor times a power of the area over 100 arcsec², such that 68 % of real changes lie within it.
 _ERRORS = {"area_error": ((40.6, 34.0), (0.55, 0.76)), "length_error": ((6.1, 5.3), (0.28, 0.36))}
-#: A logistic regression on `evidence_for`.
+#: Logistic regressions on `evidence_for`. Each network's probabilities have a scale of their own, so with other weights
+#: than the shipped ones only the area counts.
 _ODDS = ((-4.33, -0.81), (1.62, 1.13), (2.22, 0.72))
+_ODDS_BY_AREA = ((0.32, 0.32), (2.19, 1.21), (0, 0))
 _BARELY_FOUND = 0.8  # the least mean probability that the detector keeps, so the fit says nothing of less
 _SUREST = 0.99  # the largest filaments erupt now and then
 _NEIGHBOURS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
 
 
-def reliability_of(filament: Filament, probability: np.ndarray, flat: FlatImage) -> dict[str, float]:
-    """Its ``area_error``, ``length_error`` and ``confidence``, given the network's probabilities."""
+def reliability_of(filament: Filament, probability: np.ndarray, flat: FlatImage, is_shipped: bool) -> dict[str, float]:
+    """Its ``area_error``, ``length_error`` and ``confidence``, given a network's probabilities."""
 
     def here(fitted: tuple[float, float]) -> float:
         return float(np.interp(flat.disk.scale, _SCALES, fitted))
@@ -30,7 +32,7 @@ def reliability_of(filament: Filament, probability: np.ndarray, flat: FlatImage)
         name: np.nan if is_cut_off else here(factor) * (area / 100) ** here(power)
         for name, (factor, power) in _ERRORS.items()
     }
-    odds = np.dot(list(map(here, _ODDS)), evidence_for(filament, probability))
+    odds = np.dot(list(map(here, _ODDS if is_shipped else _ODDS_BY_AREA)), evidence_for(filament, probability))
     return values | {"confidence": min(float(expit(odds)), _SUREST)}
 
 

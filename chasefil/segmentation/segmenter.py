@@ -17,6 +17,7 @@ from chasefil.readers.observations import image_of
 from chasefil.segmentation.detector import Detector
 from chasefil.segmentation.reliability import reliability_of
 from chasefil.segmentation.spectral import with_spectra
+from chasefil.segmentation.weights_files import SHIPPED_WEIGHTS, digest_of
 
 if TYPE_CHECKING:
     from chasefil.training.history import History
@@ -58,6 +59,7 @@ class FilamentSegmenter:
     def __init__(self, weights: PathLike | None = None, *, device: str | None = None, use_spectra: bool = True) -> None:
         self.weights, self.device, self.use_spectra = weights, device, use_spectra
         self._detector = Detector(weights, device)
+        self._is_shipped = self._detector.hash == digest_of(SHIPPED_WEIGHTS)
 
     def __repr__(self) -> str:
         detector = self._detector
@@ -103,7 +105,7 @@ class FilamentSegmenter:
         if self.use_spectra and isinstance(observation, HalphaCube):
             mask = with_spectra(mask, observation, flat)
         filaments = filaments_in(label_filaments(mask, flat.disk.scale), flat.disk)
-        rated = [reliability_of(filament, probability, flat) for filament in filaments]
+        rated = [reliability_of(filament, probability, flat, self._is_shipped) for filament in filaments]
         del mask, probability  # judging takes much memory, and a run has two frames in hand
         return self._catalog(filaments, image, flat).with_values(rated)
 
@@ -126,7 +128,7 @@ class FilamentSegmenter:
         if flat.disk.shape != catalog.disk.shape:
             raise InputError("this catalogue holds only a small copy of its image; use FilamentCatalog.from_mask")
         probability = self._detector.detect(flat).probability
-        rated = [reliability_of(filament, probability, flat) for filament in catalog]
+        rated = [reliability_of(filament, probability, flat, self._is_shipped) for filament in catalog]
         return self._catalog(catalog.filaments, catalog.image, flat).with_values(rated)
 
     def _catalog(self, filaments: tuple[Filament, ...], image: GenericMap, flat: FlatImage) -> FilamentCatalog:

@@ -2,6 +2,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 from drawn import iou
+from scipy import ndimage
 
 import chasefil
 from chasefil.simulation import SimulatedSun
@@ -139,6 +140,18 @@ def test_errors_grow_more_slowly_than_a_filament_and_confidence_with_it(segmente
     assert 0.03 < share[0] < 0.15
     assert 0.02 < table["length_error"][0] / table["length"][0] < 0.15
     assert table["confidence"][0] > 0.95
+
+
+def test_the_probabilities_of_other_weights_do_not_sway_the_confidence(segmenter, scan, image):
+    """The two specks are of one size, and only the first lies on a filament."""
+    y, x = np.unravel_index(ndimage.distance_transform_edt(scan.labels == 1).argmax(), scan.labels.shape)
+    specks = np.zeros(scan.labels.shape, int)
+    specks[y - 3 : y + 4, x - 3 : x + 4], specks[y + 127 : y + 134, x - 3 : x + 4] = 1, 2
+    catalog = chasefil.FilamentCatalog.from_mask(specks, image)
+    on, off = segmenter.rate(catalog).to_table()["confidence"]
+    assert on > off + 0.3
+    on, off = chasefil.FilamentSegmenter("chase").rate(catalog).to_table()["confidence"]
+    assert on == pytest.approx(off)
 
 
 @pytest.mark.parametrize("cut", ["field", "gap"])
